@@ -1,0 +1,1 @@
+"""Fraud detection from a table of past transactions."""

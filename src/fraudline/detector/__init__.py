@@ -1,0 +1,1 @@
+"""Train, calibrate, set the policy, score, decide, save and load."""

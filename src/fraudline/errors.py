@@ -1,0 +1,22 @@
+"""The errors that a user can mend. Commands print their message and exit with status 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A problem with a file, column, row or option. The message names it."""
+
+
+class MissingExtraError(InputError):
+    """A method needs a library that only an optional extra installs."""
+
+    def __init__(self, what: str, extra: str) -> None:
+        super().__init__(f"{what} needs the '{extra}' extra: pip install '.[{extra}]' in Fraudline's folder")
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A hint to append to a message, or nothing where no choice is close."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean '{by_folded[close[0]]}'?" if close else ""

@@ -1,0 +1,1 @@
+"""Shapley values, reasons in words, and their stability."""

@@ -1,0 +1,1 @@
+"""Row features, entity history, and the one kernel that computes it."""

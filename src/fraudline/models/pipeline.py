@@ -1,0 +1,146 @@
+"""Fit a method's steps in order, and score through the ones that remain.
+
+Steps follow scikit-learn and imbalanced-learn:
+
+- a prepare step has `fit` and `transform`, and sets `features_out_` if it changes the columns;
+- a sampler has `fit_resample`, and sees training rows only;
+- the model comes last, with `fit` and `decision_function`. It may have `contributions(X)`, exact Shapley
+  values with the base value as a last column.
+
+A step is given `features` and `random_state` if its constructor names them, and `sample_weight` and
+`validation` (an `(X, y, weight)` tuple) if its `fit` does. Prepare steps and models are `Storable`.
+"""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from typing import Any, Self
+
+import numpy as np
+
+from fraudline.errors import InputError, did_you_mean
+from fraudline.features.columns import Feature
+from fraudline.stored import KINDS, State, Storable
+
+
+@dataclass(frozen=True)
+class Examples:
+    X: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(self.X[rows], self.y[rows], None if self.weight is None else self.weight[rows])
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    # "module:Class" below `fraudline`, so that listing methods imports no library.
+    target: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def load(self) -> Any:
+        return pkgutil.resolve_name(f"fraudline.{self.target}")
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    summary: str
+    steps: tuple[Step, ...]
+    # How many of the payer's earlier transactions the model reads.
+    recent: int = 0
+    # Legitimate rows beyond this many are sampled, and weighted up, before the first step.
+    most_legitimate: int = 100_000
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        """Change steps' settings. A key is `step.setting`, or a bare setting of the model."""
+        steps = {step.name: step for step in self.steps}
+        for key, value in settings.items():
+            step_name, _, setting = key.rpartition(".")
+            step = steps.get(step_name or self.steps[-1].name)
+            if step is None or setting not in _settable(step):
+                known = [f"{s.name}.{name}" for s in self.steps for name in _settable(s)]
+                raise InputError(
+                    f"The method '{self.name}' has no setting '{key}'.{did_you_mean(key, known)} "
+                    f"It has: {', '.join(known)}."
+                )
+            steps[step.name] = replace(step, settings={**step.settings, setting: value})
+        return replace(self, steps=tuple(steps.values()))
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A fitted method: its prepare steps and its model."""
+
+    prepare: Sequence[Any]
+    model: Any
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        for step in self.prepare:
+            X = step.transform(X)
+        return X
+
+    def margin(self, X: np.ndarray) -> np.ndarray:
+        """The model's raw output, before calibration. Higher means more like fraud."""
+        return self.model.decision_function(self.transform(X))
+
+    def to_state(self) -> State:
+        return {"steps": [store_part(part) for part in (*self.prepare, self.model)]}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        *prepare, model = (load_part(part) for part in state["steps"])
+        return cls(prepare, model)
+
+
+def fit_pipeline(
+    method: Method, features: Sequence[Feature], training: Examples, validation: Examples | None, seed: int
+) -> Pipeline:
+    fitted = []
+    for step in method.steps:
+        factory = step.load()
+        part = factory(**_accepted(factory, features=tuple(features), random_state=seed) | dict(step.settings))
+        if hasattr(part, "fit_resample"):
+            # Rebalancing sets the class ratio itself, and calibration restores the true one.
+            training = Examples(*part.fit_resample(training.X, training.y))
+            continue
+        held_out = None if validation is None else (validation.X, validation.y, validation.weight)
+        part.fit(
+            training.X, training.y, **_accepted(part.fit, sample_weight=training.weight, validation=held_out)
+        )
+        fitted.append(part)
+        if step is not method.steps[-1]:
+            features = getattr(part, "features_out_", features)
+            training = replace(training, X=part.transform(training.X))
+            if validation is not None:
+                validation = replace(validation, X=part.transform(validation.X))
+    return Pipeline(fitted[:-1], fitted[-1])
+
+
+def store_part(part: Storable) -> State:
+    return {"kind": part.kind, "state": part.to_state()}
+
+
+def load_part(stored: State) -> Any:
+    kind = stored["kind"]
+    if kind not in KINDS:
+        # Importing a module registers its kinds. The default model's is there already, and needs none of these.
+        for package in map(import_module, ("fraudline.prepare", "fraudline.models")):
+            for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+                import_module(module.name)
+    if kind not in KINDS:
+        raise InputError(f"This version of Fraudline has no part called '{kind}'. Upgrade it.")
+    return KINDS[kind].from_state(stored["state"])
+
+
+def _accepted(function: Callable[..., Any], **offered: Any) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters
+    return {name: value for name, value in offered.items() if name in parameters}
+
+
+def _settable(step: Step) -> list[str]:
+    return [name for name in inspect.signature(step.load()).parameters if name not in {"features", "random_state"}]

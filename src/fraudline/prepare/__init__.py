@@ -1,0 +1,1 @@
+"""Imputers, scalers and selectors."""

@@ -1,0 +1,1 @@
+"""Samplers that rebalance the training rows."""

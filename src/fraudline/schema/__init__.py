@@ -1,0 +1,1 @@
+"""Column roles and types: inference, overrides, checking a row, tokenising card numbers."""

@@ -1,0 +1,1 @@
+"""The HTTP API, the journal and background work."""

@@ -1,0 +1,1 @@
+"""One file a paper: its protocol and its published figures."""

@@ -1,0 +1,1 @@
+"""Reading and writing files: the only place that knows about formats."""
