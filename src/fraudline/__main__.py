@@ -1,0 +1,3 @@
+from fraudline.cli.app import main
+
+main()

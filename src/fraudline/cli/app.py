@@ -1,0 +1,53 @@
+"""The `fraudline` command."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import fraudline.cli
+from fraudline.cli.bars import progress_bar
+from fraudline.errors import InputError
+from fraudline.progress import shown_by
+from fraudline.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for _module in pkgutil.iter_modules(fraudline.cli.__path__):
+    if (
+        _module.name != "app"
+        and "commands = " in open(f"{_module.module_finder.path}/{_module.name}.py").read()
+    ):
+        app.add_typer(import_module(f"fraudline.cli.{_module.name}").commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fraudline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fraud detection from a table of past transactions."""
+
+
+def main() -> None:
+    try:
+        with shown_by(progress_bar):
+            app(prog_name="fraudline")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except SystemExit as ended:
+        # Typer turns Ctrl-C into this status, silently.
+        if ended.code == 130:
+            print("Interrupted. No file was left half written.", file=sys.stderr)
+        raise

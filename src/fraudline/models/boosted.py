@@ -1,0 +1,145 @@
+"""The default model: LightGBM, regularised for rare labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fraudline.features.columns import Feature
+from fraudline.models.trees import Tree, TreeEnsemble
+from fraudline.progress import task
+from fraudline.stored import State, Storable
+
+# A category's fraud rate is pulled toward the overall one, as if it had this many more average frauds.
+_PRIOR_FRAUDS = 2.0
+
+
+@dataclass(kw_only=True, eq=False)
+class Boosted(Storable):
+    """Gradient-boosted trees. Scoring and explaining use the fitted arrays, and never import LightGBM."""
+
+    kind: ClassVar[str] = "boosted"
+
+    trees: int = 600
+    learning_rate: float = 0.05
+    leaves: int = 31
+    depth: int = 7
+    leaf_rows: int = 20
+    l2: float = 10.0
+    column_share: float = 0.6
+    row_share: float = 0.8
+    patience: int = 50
+    features: Sequence[Feature] = ()
+    random_state: int = 0
+
+    def fit(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        sample_weight: np.ndarray | None = None,
+        validation: tuple[np.ndarray, np.ndarray, np.ndarray | None] | None = None,
+    ) -> Self:
+        import lightgbm
+
+        self.ranks_ = {
+            column: _rank_by_fraud_rate(X[:, column], y, feature.levels)
+            for column, feature in enumerate(self.features)
+            if feature.levels
+        }
+        training = lightgbm.Dataset(self._ranked(X), y, weight=sample_weight)
+        held_out, callbacks = [], []
+        if validation is not None:
+            X_held, y_held, weight_held = validation
+            held_out.append(training.create_valid(self._ranked(X_held), y_held, weight=weight_held))
+            callbacks.append(lightgbm.early_stopping(self.patience, verbose=False))
+        with task("Growing trees", self.trees) as advance:
+            booster = lightgbm.train(
+                self.lightgbm_parameters(),
+                training,
+                self.trees,
+                valid_sets=held_out,
+                callbacks=[*callbacks, lambda _env: advance(1)],
+            )
+        self.ensemble_ = ensemble_from_lightgbm(booster)
+        return self
+
+    def lightgbm_parameters(self) -> dict[str, Any]:
+        return {
+            "objective": "binary",
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.leaves,
+            "max_depth": self.depth,
+            "min_data_in_leaf": self.leaf_rows,
+            "lambda_l2": self.l2,
+            # Rare labels give tiny hessians, and unbounded Newton steps then wreck the model.
+            "max_delta_step": 1.0,
+            "feature_fraction": self.column_share,
+            "bagging_fraction": self.row_share,
+            "bagging_freq": 1,
+            "seed": self.random_state,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+
+    def settled_settings(self) -> dict[str, Any]:
+        """The settings with which a refit needs no validation rows."""
+        return {"trees": len(self.ensemble_.roots)}
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        return self.ensemble_.margin(self._ranked(X))
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        fraud = np.exp(-np.logaddexp(0, -self.decision_function(X)))
+        return np.column_stack((1 - fraud, fraud))
+
+    def contributions(self, X: np.ndarray) -> np.ndarray:
+        return self.ensemble_.contributions(self._ranked(X))
+
+    def to_state(self) -> State:
+        ranks = [{"column": column, "rank": rank} for column, rank in self.ranks_.items()]
+        return {"ensemble": self.ensemble_.to_state(), "ranks": ranks}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        model = cls()
+        model.ensemble_ = TreeEnsemble.from_state(state["ensemble"])
+        model.ranks_ = {entry["column"]: entry["rank"] for entry in state["ranks"]}
+        return model
+
+    def _ranked(self, X: np.ndarray) -> np.ndarray:
+        """Replace category codes by their rank in fraud rate, so that one numeric split can part them."""
+        if not self.ranks_:
+            return X
+        X = X.astype(np.float32)
+        for column, rank in self.ranks_.items():
+            X[:, column] = rank[np.fmin(X[:, column], len(rank) - 1).astype(np.intp)]
+        return X
+
+
+def _rank_by_fraud_rate(codes: np.ndarray, y: np.ndarray, levels: int) -> np.ndarray:
+    """A rank for each code, and a last one for a blank."""
+    codes = np.fmin(codes, levels).astype(np.intp)
+    rows, frauds = np.bincount(codes, minlength=levels + 1), np.bincount(codes, y, levels + 1)
+    lift = (frauds + _PRIOR_FRAUDS) / (rows * y.mean() + _PRIOR_FRAUDS)
+    return np.argsort(np.argsort(lift, kind="stable")).astype(np.float32)
+
+
+def ensemble_from_lightgbm(booster: Any) -> TreeEnsemble:
+    trees = (_tree(entry["tree_structure"]) for entry in booster.dump_model()["tree_info"])
+    return TreeEnsemble.from_trees(trees, booster.num_feature())
+
+
+def _tree(root: dict[str, Any]) -> Tree:
+    nodes, rows = [root], []
+    for node in nodes:
+        if "leaf_value" in node:
+            rows.append((0, 0.0, -1, -1, True, node["leaf_value"], max(node.get("leaf_count", 1), 1)))
+            continue
+        # Where training saw no blank, LightGBM reads one as zero.
+        blank_left = node["default_left"] if node["missing_type"] == "NaN" else node["threshold"] >= 0
+        split = (node["split_feature"], node["threshold"], len(nodes), len(nodes) + 1, blank_left)
+        rows.append((*split, 0.0, node["internal_count"]))
+        nodes += (node["left_child"], node["right_child"])
+    return Tree(*map(np.array, zip(*rows, strict=True)))

@@ -1,0 +1,171 @@
+"""A sum of decision trees, stored as arrays and scored by compiled code, whichever library grew them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numba import njit
+
+from fraudline.models.tree_shapley import TreeShapley
+from fraudline.stored import State
+from fraudline.threads import over_rows
+
+_LARGEST = np.finfo(np.float32).max
+
+
+@dataclass(frozen=True)
+class Tree:
+    """One tree, as arrays by node with the root first. A row goes left where its value <= threshold."""
+
+    feature: np.ndarray
+    threshold: np.ndarray
+    left: np.ndarray  # negative at a leaf
+    right: np.ndarray
+    blank_left: np.ndarray
+    value: np.ndarray  # read at leaves only
+    cover: np.ndarray  # how much training data reached the node; above zero
+
+
+@dataclass(frozen=True)
+class TreeEnsemble:
+    """Nodes lie breadth first, a right child just after its left one. A leaf is its own left child."""
+
+    n_features: int
+    base: float
+    roots: np.ndarray
+    depths: np.ndarray
+    # A row is read twice over: first with blanks as -inf, which go left, then with blanks as +inf.
+    column: np.ndarray
+    threshold: np.ndarray
+    left: np.ndarray
+    value: np.ndarray
+    cover: np.ndarray
+
+    @classmethod
+    def from_trees(cls, trees: Iterable[Tree], n_features: int, base: float = 0.0) -> Self:
+        roots, depths, parts, size = [], [], [], 0
+        for tree in trees:
+            order, depth = _breadth_first(tree)
+            place = np.empty(len(tree.left), np.int64)
+            place[order] = size + np.arange(len(order))
+            leaf = tree.left[order] < 0
+            column = tree.feature[order] + np.where(tree.blank_left[order], 0, n_features)
+            parts.append(
+                (
+                    np.where(leaf, 0, column).astype(np.uint32),
+                    np.where(leaf, np.float32(np.inf), _round_down(tree.threshold[order])),
+                    place[np.where(leaf, order, tree.left[order])].astype(np.uint32),
+                    np.where(leaf, tree.value[order], 0).astype(np.float64),
+                    tree.cover[order].astype(np.float64),
+                )
+            )
+            roots.append(size)
+            depths.append(depth)
+            size += len(order)
+        nodes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        return cls(n_features, float(base), np.array(roots, np.uint32), np.array(depths, np.int64), *nodes)
+
+    def margin(self, X: np.ndarray) -> np.ndarray:
+        X = self._checked(X)
+        out = np.empty(len(X))
+        nodes = (*self._deepest_first, self.column, self.threshold, self.left, self.value, self.base)
+        over_rows(lambda rows: _add_leaves(X[rows], *nodes, out[rows]), len(X), least=2000)
+        return out
+
+    def contributions(self, X: np.ndarray) -> np.ndarray:
+        """Exact Shapley values, with the base value as a last column."""
+        return self._shapley.values(self._checked(X))
+
+    def to_state(self) -> State:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        ensemble = cls(**state)
+        ensemble._check_nodes()
+        return ensemble
+
+    def _check_nodes(self) -> None:
+        """Compiled code checks no bounds, so a file's nodes must point inside their own tree."""
+        size = len(self.left)
+        sizes = np.diff(self.roots.astype(np.int64), append=size)
+        here = np.arange(size)
+        sound = (
+            all(len(array) == size for array in (self.column, self.threshold, self.value, self.cover))
+            and len(self.depths) == len(self.roots)
+            and self.roots[0] == 0
+            and sizes.min() > 0
+            and (self.depths < sizes).all()
+            and self.column.max() < 2 * self.n_features
+            and np.where(
+                self.left == here,
+                self.threshold == np.inf,
+                (self.left > here) & (self.left + 1.0 < np.repeat(self.roots + sizes, sizes)),
+            ).all()
+        )
+        if not sound:
+            raise ValueError("its trees are inconsistent")
+
+    def _checked(self, X: np.ndarray) -> np.ndarray:
+        if X.ndim != 2 or X.shape[1] != self.n_features:
+            raise ValueError(f"X has shape {X.shape}, but the trees expect {self.n_features} features")
+        return np.ascontiguousarray(X, np.float32)
+
+    @cached_property
+    def _deepest_first(self) -> tuple[np.ndarray, np.ndarray]:
+        """The roots by falling depth, and how many trees reach below each level."""
+        roots = self.roots[np.argsort(-self.depths, kind="stable")]
+        return roots, (self.depths > np.arange(self.depths.max())[:, None]).sum(axis=1)
+
+    @cached_property
+    def _shapley(self) -> TreeShapley:
+        return TreeShapley(self)
+
+
+def _breadth_first(tree: Tree) -> tuple[np.ndarray, int]:
+    levels = [np.zeros(1, np.int64)]
+    while (splits := levels[-1][tree.left[levels[-1]] >= 0]).size:
+        levels.append(np.column_stack((tree.left[splits], tree.right[splits])).ravel())
+    return np.concatenate(levels), len(levels) - 1
+
+
+def _round_down(thresholds: np.ndarray) -> np.ndarray:
+    """The float32 thresholds that split float32 values as the given ones do."""
+    exact = np.clip(thresholds, -_LARGEST, _LARGEST)
+    rounded = exact.astype(np.float32)
+    return np.nextafter(rounded, np.float32(-np.inf), out=rounded, where=rounded > exact)
+
+
+@njit(cache=True, nogil=True)
+def _add_leaves(
+    X: np.ndarray,
+    roots: np.ndarray,
+    trees_below: np.ndarray,
+    column: np.ndarray,
+    threshold: np.ndarray,
+    left: np.ndarray,
+    value: np.ndarray,
+    base: float,
+    out: np.ndarray,
+) -> None:
+    # All trees go down a level together. No step branches or waits for another, so the processor overlaps them.
+    width = X.shape[1]
+    row = np.empty(2 * width, np.float32)
+    at = np.empty_like(roots)
+    for i in range(len(X)):
+        for j in range(width):
+            blank = np.isnan(X[i, j])
+            row[j] = -np.inf if blank else X[i, j]
+            row[width + j] = np.inf if blank else X[i, j]
+        for tree in range(len(roots)):
+            at[tree] = roots[tree]
+        for trees in trees_below:
+            for tree in range(trees):
+                node = at[tree]
+                at[tree] = left[node] + (row[column[node]] > threshold[node])
+        total = base
+        for node in at:
+            total += value[node]
+        out[i] = total
