@@ -1,1 +1,11 @@
-"""Every network and the one training loop: the only place that imports torch."""
+"""Every network and the one training loop. The only package that imports torch."""
+
+from importlib.util import find_spec
+
+from fraudline.errors import MissingExtraError
+
+
+def require_torch() -> None:
+    """Call before importing a module of this package."""
+    if not (find_spec("torch") and find_spec("onnx")):
+        raise MissingExtraError("Training a neural network", "neural")
