@@ -1,0 +1,251 @@
+"""How a detector did on test rows, beside flagging nothing and the user's present system."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fraudline.errors import InputError
+from fraudline.evaluation import curves
+from fraudline.evaluation.curves import Curve, Timeline
+from fraudline.evaluation.findings import json_ready
+from fraudline.evaluation.intervals import Estimate, RankingMetric, ranking_estimates, total_estimate
+from fraudline.evaluation.metrics import Confusion, Sweep, ratio, running_total, score_levels
+from fraudline.evaluation.money import APPROVE, DECLINE, REVIEW, Costs, approve_cost, saving
+
+LEAST_FRAUDS = 5
+FALSE_POSITIVE_RATE = 0.01
+NO_CURRENCY = "(blank)"
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Arrays over the test rows. A blank amount or baseline is NaN, and a blank currency is None."""
+
+    y: np.ndarray
+    score: np.ndarray
+    action: np.ndarray
+    amount: np.ndarray | None = None
+    currency: np.ndarray | None = None
+    time: np.ndarray | None = None
+    weight: np.ndarray | None = None
+    baseline: np.ndarray | None = None
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.y)) if self.weight is None else np.asarray(self.weight, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Performance:
+    """One way of flagging payments. `saved` is keyed by currency, or by "" where none is named."""
+
+    ranking: dict[str, Estimate]
+    confusion: Confusion
+    saved: dict[str, Estimate]
+    precision_recall: Curve
+    roc: Curve
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        """Several currencies have no total, so each is a figure of its own."""
+        several = len(self.saved) > 1
+        money = {f"money_saved_{name}" if several else "money_saved": it for name, it in self.saved.items()}
+        return self.ranking | money
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: it.value for name, it in self.estimates.items()} | self.confusion.metrics()
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        return {name: (it.low, it.high) for name, it in self.estimates.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        return json_ready({"metrics": self.metrics, "intervals": self.intervals, "confusion": self.confusion})
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The detector's money in one currency. What it saved is `stopped` less the two costs."""
+
+    rows: float
+    alerts: float
+    at_risk: float
+    stopped: float
+    review_cost: float
+    wrong_decline_cost: float
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`actions` holds weighted counts: a row for each action, with legitimate then fraud across."""
+
+    detector: Performance
+    flag_nothing: Performance
+    baseline: Performance | None
+    actions: np.ndarray
+    ledgers: dict[str, Ledger]
+    review_curves: dict[str, Curve]
+    calibration: Curve
+    timeline: Timeline | None
+    rows: int
+    frauds: int
+    mean_score: float
+    has_amount: bool
+    weighted: bool
+    costs: Costs
+    review_rate: float
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        _, reviewed, declined = self.actions.sum(axis=1) / self.actions.sum()
+        return self.detector.metrics | {
+            "fraud_rate": float(self.actions[:, 1].sum() / self.actions.sum()),
+            "mean_score": self.mean_score,
+            "share_reviewed": float(reviewed),
+            "share_declined": float(declined),
+        }
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        return self.detector.intervals
+
+    def to_json(self) -> dict[str, Any]:
+        return self.detector.to_json() | json_ready(
+            {
+                "metrics": self.metrics,
+                "test_rows": self.rows,
+                "test_frauds": self.frauds,
+                "money": self.ledgers,
+                "costs": self.costs,
+                "review_rate": self.review_rate,
+                "flag_nothing": self.flag_nothing.to_json(),
+                "baseline": self.baseline.to_json() if self.baseline else None,
+            }
+        )
+
+
+def why_not_assessable(y: np.ndarray, weight: np.ndarray | None = None) -> str | None:
+    """A sentence for the user where these test labels cannot support any figure."""
+    counted = y if weight is None else y[weight > 0]
+    rows, frauds = len(counted), int((counted == 1).sum())
+    if rows == 0:
+        return "There are no labelled test rows, so there is nothing to evaluate."
+    if frauds == 0:
+        return f"The {rows:,} test rows hold no fraud, so there is nothing to evaluate."
+    if frauds < LEAST_FRAUDS:
+        return (
+            f"Too few frauds to evaluate: the {rows:,} test rows hold {frauds}, and it takes {LEAST_FRAUDS}."
+        )
+    if frauds == rows:
+        return f"All {rows:,} test rows are fraud, so there is nothing to tell them from."
+    return None
+
+
+def assess(scored: Scored, costs: Costs, *, review_rate: float = 0.01, seed: int = 0) -> Assessment:
+    """Raises InputError where `why_not_assessable` has a reason."""
+    if reason := why_not_assessable(scored.y, scored.weight):
+        raise InputError(reason)
+    y, weight, amount = scored.y, scored.weights, scored.amount
+    currencies = dict(_rows_by_currency(scored))
+    metrics = _ranking_metrics(review_rate)
+
+    def performance(score: np.ndarray, flagged: np.ndarray, saved: np.ndarray) -> Performance:
+        sweep = Sweep.of(y, score, weight)
+        return Performance(
+            ranking=ranking_estimates(y, score, metrics, weight, seed=seed),
+            confusion=Confusion.of(y, flagged, weight),
+            saved={
+                name: total_estimate(saved[at] * weight[at], seed=seed) for name, at in currencies.items()
+            },
+            precision_recall=curves.precision_recall_curve(sweep),
+            roc=curves.roc_curve(sweep),
+        )
+
+    alerted = scored.action != APPROVE
+    alert_rate = max(review_rate, float(np.average(alerted, weights=weight)))
+    saved_by_review = saving(REVIEW, y, amount, costs)
+    expected_loss = np.asarray(approve_cost(scored.score, amount, costs))
+    baseline = None
+    if scored.baseline is not None:
+        flagged = _baseline_flags(scored.baseline, weight, alert_rate)
+        baseline = performance(_blank_as_lowest(scored.baseline), flagged, flagged * saved_by_review)
+    nothing = np.zeros(len(y))
+    widest_rate = min(1.0, max(0.05, 3 * alert_rate))
+    return Assessment(
+        detector=performance(scored.score, alerted, saving(scored.action, y, amount, costs)),
+        flag_nothing=performance(nothing, nothing, nothing),
+        baseline=baseline,
+        actions=np.bincount(2 * scored.action + (y == 1), weight, minlength=6).reshape(3, 2),
+        ledgers={name: _ledger(scored, at, weight[at], costs) for name, at in currencies.items()},
+        review_curves={
+            name: curves.review_curve(expected_loss[at], saved_by_review[at], weight[at], widest_rate)
+            for name, at in currencies.items()
+        },
+        calibration=curves.calibration_curve(y, scored.score, weight),
+        timeline=None if scored.time is None else curves.timeline(y, alerted, scored.time, weight),
+        rows=len(y),
+        frauds=int((y == 1).sum()),
+        mean_score=float(np.average(scored.score, weights=weight)),
+        has_amount=amount is not None,
+        weighted=scored.weight is not None,
+        costs=costs,
+        review_rate=review_rate,
+    )
+
+
+def _ranking_metrics(review_rate: float) -> dict[str, RankingMetric]:
+    return {
+        "average_precision": Sweep.average_precision,
+        "roc_auc": Sweep.roc_auc,
+        "recall_at_1pct_fpr": lambda sweep: sweep.recall_at_false_positive_rate(FALSE_POSITIVE_RATE),
+        "precision_in_budget": lambda sweep: sweep.precision_in_budget(review_rate),
+    }
+
+
+def _rows_by_currency(scored: Scored) -> Iterator[tuple[str, np.ndarray]]:
+    """The commonest currency comes first."""
+    if scored.currency is None or scored.amount is None:
+        yield "", np.arange(len(scored.y))
+        return
+    names = pl.Series("name", scored.currency.tolist(), dtype=pl.String).fill_null(NO_CURRENCY)
+    groups = names.to_frame().with_row_index("row").group_by("name").agg("row", pl.len())
+    groups = groups.sort("len", "name", descending=[True, False])
+    for name, rows in zip(groups["name"], groups["row"], strict=True):
+        yield name, rows.to_numpy()
+
+
+def _ledger(scored: Scored, rows: np.ndarray, weight: np.ndarray, costs: Costs) -> Ledger:
+    y, action = scored.y[rows], scored.action[rows]
+    amount = None if scored.amount is None else scored.amount[rows]
+    loss = weight * approve_cost(y, amount, costs)
+    wrongly_declined = (action == DECLINE) & (y == 0)
+    return Ledger(
+        rows=float(weight.sum()),
+        alerts=float(weight[action != APPROVE].sum()),
+        at_risk=float(loss.sum()),
+        stopped=float(loss[action != APPROVE].sum()),
+        review_cost=float(weight[action == REVIEW].sum() * costs.review),
+        wrong_decline_cost=float((-weight * saving(DECLINE, y, amount, costs))[wrongly_declined].sum()),
+    )
+
+
+def _is_verdict(baseline: np.ndarray) -> bool:
+    return bool(np.isin(np.nan_to_num(baseline), (0, 1)).all())
+
+
+def _blank_as_lowest(baseline: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(baseline, nan=0.0 if _is_verdict(baseline) else -np.inf)
+
+
+def _baseline_flags(baseline: np.ndarray, weight: np.ndarray, alert_rate: float) -> np.ndarray:
+    """A verdict stands. A score flags its top `alert_rate` of rows, sharing a tie at the limit."""
+    if _is_verdict(baseline):
+        return baseline == 1
+    level = score_levels(baseline)
+    at_level = np.bincount(level, weight)
+    left = alert_rate * weight.sum() - running_total(at_level)[:-1]
+    return ratio(left, at_level, otherwise=0.0).clip(0, 1)[level]

@@ -1,0 +1,97 @@
+"""95% intervals from a Poisson bootstrap, which reweights rows and so sorts them only once.
+
+Each row is drawn a Poisson(1) number of times. Rows that a metric cannot tell apart, such as the
+legitimate ones between two frauds, are pooled and drawn together, so the work follows the frauds.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fraudline.evaluation.metrics import Sweep, class_weights, ratio, score_levels
+
+RESAMPLES = 500
+# Past this, neighbours share a pool, which moves a metric far less than its interval is wide.
+MOST_POOLS = 2_000
+
+RankingMetric = Callable[[Sweep], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure with its interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def exactly(cls, value: float) -> "Estimate":
+        return cls(value, value, value)
+
+
+def ranking_estimates(
+    y: ArrayLike,
+    score: ArrayLike,
+    metrics: Mapping[str, RankingMetric],
+    weight: ArrayLike | None = None,
+    *,
+    seed: int = 0,
+) -> dict[str, Estimate]:
+    """Estimate each metric, such as `{"roc_auc": Sweep.roc_auc}`, from the same resamples."""
+    rng = np.random.default_rng(seed)
+    fraud, legitimate = class_weights(y, weight)
+    level = score_levels(score)
+    fraud_by_level = np.bincount(level, fraud)
+    exact = Sweep.of_levels(fraud_by_level, np.bincount(level, legitimate))
+    pool = _pool_levels(fraud_by_level > 0)[level]
+    pooled = Sweep.of_levels(np.bincount(pool, fraud), np.bincount(pool, legitimate))
+    resampled = Sweep.of_levels(_resample(fraud, pool, rng), _resample(legitimate, pool, rng))
+    estimates = {}
+    for name, metric in metrics.items():
+        value = float(metric(exact))
+        pooling_error = metric(pooled) - value
+        estimates[name] = _with_interval(value, (metric(resampled) - pooling_error).clip(0, 1))
+    return estimates
+
+
+def average_precision_estimate(
+    y: ArrayLike, score: ArrayLike, weight: ArrayLike | None = None, *, seed: int = 0
+) -> Estimate:
+    return ranking_estimates(y, score, {"it": Sweep.average_precision}, weight, seed=seed)["it"]
+
+
+def total_estimate(values: np.ndarray, *, seed: int = 0) -> Estimate:
+    """Estimate a sum over rows, such as the money saved."""
+    rng = np.random.default_rng(seed)
+    totals = np.zeros(RESAMPLES)
+    for sign in (1, -1):
+        sizes = np.sort(sign * values[sign * values > 0])
+        totals += sign * _resample(sizes, _limit_pools(np.arange(len(sizes))), rng).sum(axis=-1)
+    return _with_interval(float(values.sum()), totals)
+
+
+def _pool_levels(has_fraud: np.ndarray) -> np.ndarray:
+    """A score with a fraud stands alone; a run of scores with none makes one pool."""
+    starts_pool = has_fraud[1:] | has_fraud[:-1]
+    return _limit_pools(np.cumulative_sum(starts_pool, include_initial=True))
+
+
+def _limit_pools(pool: np.ndarray) -> np.ndarray:
+    count = pool.max(initial=0) + 1
+    return pool * MOST_POOLS // count if count > MOST_POOLS else pool
+
+
+def _resample(weight: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each pool's weight in each resample: exact for equal weights, else right in mean and variance."""
+    total = np.bincount(pool, weight)
+    typical = ratio(np.bincount(pool, weight**2), total, otherwise=1.0)
+    return typical * rng.poisson(total / typical, (RESAMPLES, len(total)))
+
+
+def _with_interval(value: float, resampled: np.ndarray) -> Estimate:
+    defined = resampled[np.isfinite(resampled)]
+    low, high = np.quantile(defined, [0.025, 0.975]) if len(defined) else (np.nan, np.nan)
+    return Estimate(value, min(float(low), value), max(float(high), value))

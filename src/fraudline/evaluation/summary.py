@@ -1,0 +1,90 @@
+"""All that `train` and `evaluate` print and report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from fraudline.evaluation.assessment import Assessment
+from fraudline.evaluation.findings import json_ready
+
+
+class DescribedColumn(Protocol):
+    """What is shown of one of a schema's columns."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def role(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
+    @property
+    def tag(self) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class Part:
+    """One part of the split. The times are text, and empty where the data has none."""
+
+    name: str
+    rows: int
+    frauds: int
+    first: str = ""
+    last: str = ""
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A feature in words, with its share of the mean absolute Shapley value."""
+
+    feature: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Alert:
+    id: str | None
+    time: str | None
+    amount: float | None
+    score: float
+    action: str
+    was_fraud: bool
+    reasons: Sequence[str]
+    currency: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Where `assessment` is None, `why_not_assessed` says why. `clock` is the schema's."""
+
+    kind: Literal["train", "evaluate"]
+    source: str
+    method: str
+    rows: int
+    frauds: int
+    columns: Sequence[DescribedColumn]
+    notes: Sequence[str] = ()
+    parts: Sequence[Part] = ()
+    assessment: Assessment | None = None
+    why_not_assessed: str | None = None
+    drivers: Sequence[Driver] = ()
+    alerts: Sequence[Alert] = ()
+    clock: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        unmeasured = {"metrics": {"average_precision": None, "roc_auc": None}}
+        return json_ready(
+            {
+                "kind": self.kind,
+                "source": self.source,
+                "method": self.method,
+                "rows": self.rows,
+                "frauds": self.frauds,
+                "roles": {column.name: str(column.role) for column in self.columns},
+                "role_reasons": {column.name: column.reason for column in self.columns},
+                **(self.assessment.to_json() if self.assessment else unmeasured),
+                "why_not_assessed": self.why_not_assessed,
+                "parts": self.parts,
+                "drivers": self.drivers,
+                "notes": self.notes,
+            }
+        )

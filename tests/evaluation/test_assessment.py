@@ -1,0 +1,121 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fraudline.errors import InputError
+from fraudline.evaluation.assessment import Scored, assess, why_not_assessable
+from fraudline.evaluation.money import Costs
+from fraudline.evaluation.summary import Summary
+
+COSTS = Costs(review=2, wrong_decline=10, fraud_fee=15, lost_margin=0.1)
+#        fraud, action, amount      saved
+ROWS = [
+    (1, 2, 100.0),  # 115
+    (1, 1, 50.0),  # 63
+    (1, 0, 70.0),  # 0
+    (1, 2, -30.0),  # 15: a refund is no spending
+    (1, 1, np.nan),  # 13
+    (0, 2, 200.0),  # -30
+    (0, 1, 40.0),  # -2
+    (0, 0, 900.0),  # 0
+]
+
+
+@pytest.fixture
+def scored():
+    y, action, amount = map(np.array, zip(*ROWS, strict=True))
+    return Scored(y.astype(np.int8), np.linspace(0.9, 0.1, len(y)), action.astype(np.int8), amount)
+
+
+def test_money_saved_matches_a_count_by_hand(scored):
+    assessment = assess(scored, COSTS)
+    ledger = assessment.ledgers[""]
+    assert assessment.metrics["money_saved"] == 174
+    assert (ledger.at_risk, ledger.stopped, ledger.review_cost, ledger.wrong_decline_cost) == (
+        295,
+        210,
+        6,
+        30,
+    )
+    assert assessment.flag_nothing.metrics["money_saved"] == 0
+    assert assessment.actions.tolist() == [[1, 1], [1, 2], [1, 2]]
+
+
+def test_without_amounts_only_fees_count(scored):
+    assert assess(replace(scored, amount=None), COSTS).metrics["money_saved"] == 4 * 15 - 3 * 2 - 10
+
+
+def test_currencies_are_never_added(scored):
+    currency = np.array(["JPY", "EUR", "EUR", "EUR", None, "JPY", "EUR", "EUR"], dtype=object)
+    metrics = assess(replace(scored, currency=currency), COSTS).metrics
+    money = {name: value for name, value in metrics.items() if name.startswith("money")}
+    assert money == {"money_saved_EUR": 76, "money_saved_JPY": 85, "money_saved_(blank)": 13}
+
+
+def test_a_weight_counts_as_that_many_rows(scored):
+    weight = np.array([1, 2, 1, 1, 3, 5, 1, 40])
+    repeated = Scored(
+        *(np.repeat(part, weight) for part in (scored.y, scored.score, scored.action, scored.amount))
+    )
+    assert assess(replace(scored, weight=weight), COSTS).metrics == pytest.approx(
+        assess(repeated, COSTS).metrics
+    )
+
+
+def test_a_baseline_verdict_sends_its_flags_to_review(scored):
+    verdict = np.array([1, 0, 1, 0, np.nan, 0, 0, 1])
+    metrics = assess(replace(scored, baseline=verdict), COSTS).baseline.metrics
+    assert (metrics["money_saved"], metrics["recall"]) == (115 + 85 - 3 * 2, 0.4)
+
+
+def test_a_baseline_score_gets_as_many_alerts_as_the_detector_raised(scored):
+    points = np.array([np.nan, 700, 600, 500, 400, 300, 200, 100])
+    confusion = assess(replace(scored, baseline=points), COSTS).baseline.confusion
+    assert (confusion.true_positives, confusion.false_positives) == (4, 2)
+
+
+def test_curves_are_thin_and_agree_with_the_figures():
+    rng = np.random.default_rng(0)
+    score = rng.beta(0.05, 3, 60_000)
+    y = (rng.random(len(score)) < score).astype(np.int8)
+    time = np.arange(len(y)) * 30_000_000
+    assessment = assess(Scored(y, score, (score > 0.2).astype(np.int8), time=time), COSTS)
+    precision_recall, roc = assessment.detector.precision_recall, assessment.detector.roc
+    assert max(len(precision_recall.x), len(roc.x)) < 500
+    area = np.trapezoid(precision_recall.y, precision_recall.x)
+    assert area == pytest.approx(assessment.metrics["average_precision"], abs=0.01)
+    assert np.trapezoid(roc.y, roc.x) == pytest.approx(assessment.metrics["roc_auc"], abs=0.01)
+    assert assessment.calibration.y == pytest.approx(assessment.calibration.x, rel=0.2, abs=0.003)
+    assert assessment.timeline.caught.sum() == y[score > 0.2].sum()
+    assert set(np.diff(assessment.timeline.start)) == {86_400_000_000}
+
+
+@pytest.mark.parametrize(
+    ("y", "words"), [([], "no labelled"), ([0] * 9, "no fraud"), ([1, 1, 0], "Too few"), ([1] * 9, "All 9")]
+)
+def test_labels_that_support_no_figure_are_refused_in_words(y, words):
+    y = np.array(y, dtype=np.int8)
+    assert words in why_not_assessable(y)
+    with pytest.raises(InputError, match=words):
+        assess(Scored(y, y, y), COSTS)
+
+
+def test_json_has_null_where_a_figure_is_undefined(scored):
+    summary = Summary("train", "a.csv", "boosted", 8, 5, [], assessment=assess(scored, COSTS, review_rate=0))
+    written = json.loads(json.dumps(summary.to_json(), allow_nan=False))
+    assert written["metrics"]["precision_in_budget"] is None
+    assert written["metrics"]["roc_auc"] == 1
+    assert replace(summary, assessment=None).to_json()["metrics"] == {
+        "average_precision": None,
+        "roc_auc": None,
+    }
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"review": -1}, {"fraud_fee": "15"}, {"lost_margin": 10}, {"review": np.nan}]
+)
+def test_senseless_costs_are_refused_by_name(wrong):
+    with pytest.raises(InputError, match=next(iter(wrong))):
+        Costs(**wrong)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from fraudline.evaluation.intervals import Estimate, average_precision_estimate, total_estimate
+from fraudline.evaluation.metrics import average_precision
+
+
+def assert_matches_plain_bootstrap(estimate, statistic, rows):
+    rng = np.random.default_rng(1)
+    low, high = np.quantile([statistic(rng.integers(rows, size=rows)) for _ in range(400)], [0.025, 0.975])
+    assert estimate.value == pytest.approx(statistic(np.arange(rows)))
+    assert (estimate.low, estimate.high) == pytest.approx((low, high), abs=0.15 * (high - low))
+
+
+@pytest.mark.parametrize(
+    ("rows", "fraud_rate", "weights"), [(4_000, 0.02, [1]), (4_000, 0.05, [1, 3, 20]), (8_000, 0.5, [1])]
+)
+def test_average_precision_interval_matches_resampling_the_rows(rows, fraud_rate, weights):
+    rng = np.random.default_rng(0)
+    y = rng.random(rows) < fraud_rate
+    score, weight = rng.normal(1.5 * y), rng.choice(weights, rows)
+    estimate = average_precision_estimate(y, score, weight)
+    assert_matches_plain_bootstrap(estimate, lambda at: average_precision(y[at], score[at], weight[at]), rows)
+
+
+@pytest.mark.parametrize("share", [0.005, 0.1])
+def test_total_interval_matches_resampling_the_rows(share):
+    rng = np.random.default_rng(0)
+    values = (rng.lognormal(3, 1, 50_000) - 12) * (rng.random(50_000) < share)
+    assert_matches_plain_bootstrap(total_estimate(values), lambda at: values[at].sum(), len(values))
+
+
+def test_a_total_of_nothing_is_exactly_zero():
+    assert total_estimate(np.zeros(10)) == Estimate.exactly(0)
+
+
+def test_the_seed_fixes_the_interval():
+    values = np.arange(50.0)
+    assert total_estimate(values, seed=1) == total_estimate(values, seed=1) != total_estimate(values, seed=2)
