@@ -52,7 +52,13 @@ class Part(Storable, BaseEstimator):
 
 
 class Transformer(TransformerMixin, Part):
-    """A prepare step. One that changes the columns stores `sources_`: each output's input column."""
+    """A prepare step.
+
+    Exact Shapley values need to know where each output column came from. So a step either `keeps_columns`, one
+    for one, or stores `sources_`, each output's input column. Values are sampled past a step that does neither.
+    """
+
+    keeps_columns: ClassVar[bool] = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -16,8 +16,8 @@ NOT_A_CATEGORY = -1
 class OneHotEncoder(Transformer):
     """Replace each category, in place, by a column for each of its `most_levels` commonest codes.
 
-    Code 0, a blank and any other code are all zeros. The new columns are plain numbers, so put this step after
-    scalers and samplers.
+    Code 0, a blank and any other code are all zeros. The new columns are plain numbers, so put this step
+    after scalers and samplers.
     """
 
     kind = "one-hot encoder"

@@ -19,6 +19,7 @@ BLOCK_ROWS = 2048
 
 
 class _Scaler(Transformer):
+    keeps_columns = True
     stored = ("tame", "is_category_", "median_", "spread_", "shift_", "scale_")
 
     def __init__(self, *, tame: bool = True, features: Sequence[Feature] | None = None) -> None:
@@ -89,6 +90,7 @@ class Winsoriser(Transformer):
     """Clip each number to the training rows' quantiles at `tail` and `1 - tail`."""
 
     kind = "winsoriser"
+    keeps_columns = True
     stored = ("low_", "high_")
 
     def __init__(self, *, tail: float = 0.01, features: Sequence[Feature] | None = None) -> None:

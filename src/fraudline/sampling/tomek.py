@@ -1,7 +1,7 @@
 """Tomek links: pairs of rows from opposite classes that are each other's nearest neighbour.
 
-Finding every row's nearest neighbour takes quadratic time, and is not needed. Every link has a rare-class end,
-and that end has a common-class row closer than any row of its own class. Cheap bounds rule that out for nearly
+Finding every row's nearest neighbour takes quadratic time, and is not needed. Every link has a rare-class
+end, which has a common-class row closer than any row of its own class. Cheap bounds rule that out for nearly
 every row, and only the rest get the exact search, so the links are those of the full search.
 """
 

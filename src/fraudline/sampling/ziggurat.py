@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fraudline.prepare.base import known_values
 from fraudline.sampling.base import OverSampler
 
 
@@ -9,8 +10,17 @@ class Ziggurat(OverSampler):
     """A new row is drawn from the Gaussian fitted to one fraud and its nearest frauds.
 
     Frauds come in clusters, so one Gaussian over them all would fill the legitimate space between. A number
-    stays within its neighbourhood's range. Categories and blanks are the anchoring fraud's.
+    stays within its neighbourhood's range, and moves to the nearest value that a real row has: a tree would
+    soon learn that a count of 2.4 means fraud. Categories and blanks are the anchoring fraud's.
     """
+
+    def _resample(self, X: np.ndarray, y: np.ndarray, is_rare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        resampled, labels = super()._resample(X, y, is_rare)
+        for column, drawn in enumerate(resampled[len(X) :].T):
+            real = np.unique(known_values(X, column))
+            known = ~np.isnan(drawn)
+            drawn[known] = real[np.searchsorted((real[:-1] + real[1:]) / 2, drawn[known])]
+        return resampled, labels
 
     def _make(
         self,
