@@ -1,0 +1,83 @@
+"""What the classical estimators share: scikit-learn's interface for two classes, over one `_margin`."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+
+from fraudline.errors import InputError
+from fraudline.models.trees import TreeEnsemble
+from fraudline.prepare.base import Part
+from fraudline.stored import State
+
+
+class Classifier(ClassifierMixin, Part):
+    """Fraud is the second of the two classes in sorted order, and has a margin above zero."""
+
+    takes_blanks: ClassVar[bool] = False
+    classes_: np.ndarray
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._margin(self._rows(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        is_fraud = self.decision_function(X) > 0
+        return self.classes_[is_fraud.astype(int)]
+
+    def to_state(self) -> State:
+        return super().to_state() | {"classes": self.classes_.tolist()}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        model = super().from_state(state)
+        model.classes_ = np.array(state["classes"])
+        return model
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _examples(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The checked rows, and their labels as 0 and 1."""
+        X, y = self._training_data(X, y)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise InputError("The labels hold only one class, and a model needs fraud and legitimate rows.")
+        if len(self.classes_) > 2:
+            raise InputError("Only binary classification is supported.")
+        return X, labels
+
+    def _margin(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class TreeClassifier(Classifier):
+    """Trees that score and explain through `TreeEnsemble`, whichever code grew them."""
+
+    takes_blanks = True
+    ensemble_: TreeEnsemble
+
+    def contributions(self, X: Any) -> np.ndarray:
+        """Exact Shapley values, with the base value as a last column."""
+        return self.ensemble_.contributions(self._rows(X))
+
+    def to_state(self) -> State:
+        return super().to_state() | {"ensemble": self.ensemble_.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        model = super().from_state(state)
+        model.ensemble_ = TreeEnsemble.from_state(state["ensemble"])
+        return model
+
+    def _margin(self, X: np.ndarray) -> np.ndarray:
+        return self.ensemble_.margin(X)
+
+
+def probabilities(log_odds: np.ndarray) -> np.ndarray:
+    """The two columns of `predict_proba`."""
+    return np.exp(-np.logaddexp(0, np.column_stack([log_odds, -log_odds])))

@@ -1,0 +1,81 @@
+"""The extreme learning machine (Huang et al. 2006): a random hidden layer, and least squares on top.
+
+The output weights are pinv(H) @ y, but H is never held. Blocks of it are folded into the triangle R of a QR
+factorisation of [H y], so memory does not grow with the rows. The first k nodes' problem is R's leading k by k
+corner, so one pass solves every smaller size too. Unlike H'H, R does not square H's condition number.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg.lapack import dtpqrt
+from scipy.special import expit
+
+from fraudline.models.base import Classifier
+from fraudline.models.rowwise import affine
+from fraudline.prepare.settings import require_choice, require_count
+
+ACTIVATIONS = {"sigmoid": expit, "relu": lambda total: np.maximum(total, 0.0)}
+MOST_NODES = 5000
+BLOCK_ROWS = 1024
+# Singular values below this share of the largest are rounding, as when ReLU nodes are dead or all linear.
+RANK_TOLERANCE = 1e-11
+
+
+class ExtremeLearningMachine(Classifier):
+    """The margin is the output less 0.5. Hidden weights and biases are uniform on -1 to 1.
+
+    With one seed, a smaller machine's nodes are the first of a larger one's.
+    """
+
+    kind = "extreme learning machine"
+    stored = ("activation", "weights_", "bias_", "output_weights_")
+
+    def __init__(
+        self, *, nodes: int = 100, activation: str = "relu", random_state: int | None = None
+    ) -> None:
+        self.nodes = nodes
+        self.activation = activation
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        require_count("nodes", self.nodes, most=MOST_NODES)
+        require_choice("activation", self.activation, ACTIVATIONS)
+        X, labels = self._examples(X, y)
+        drawn = np.random.default_rng(self.random_state).uniform(-1, 1, (self.nodes, X.shape[1] + 1))
+        self.weights_, self.bias_ = drawn[:, 1:].T.copy(), drawn[:, 0].copy()
+
+        triangle = np.zeros((self.nodes + 1, self.nodes + 1), order="F")
+        for rows, hidden in self._hidden_blocks(X):
+            block = np.empty((len(hidden), self.nodes + 1), order="F")
+            block[:, :-1], block[:, -1] = hidden, labels[rows]
+            triangle = dtpqrt(0, min(8, self.nodes), triangle, block, overwrite_a=True, overwrite_b=True)[0]
+        self.triangle_ = triangle
+        self.output_weights_ = self._solve(self.nodes)
+        return self
+
+    def margins_by_size(self, X: Any, sizes: Iterable[int]) -> np.ndarray:
+        """A column for each size up to `nodes`: the margins of the machine with that many nodes."""
+        X = self._rows(X)
+        solutions = [np.pad(self._solve(size), (0, self.nodes - size)) for size in sizes]
+        return self._margins(X, np.column_stack(solutions))
+
+    def _solve(self, size: int) -> np.ndarray:
+        return np.linalg.lstsq(self.triangle_[:size, :size], self.triangle_[:size, -1], rcond=RANK_TOLERANCE)[
+            0
+        ]
+
+    def _margin(self, X: np.ndarray) -> np.ndarray:
+        return self._margins(X, self.output_weights_[:, None])[:, 0]
+
+    def _margins(self, X: np.ndarray, output_weights: np.ndarray) -> np.ndarray:
+        margins = np.empty((len(X), output_weights.shape[1]))
+        for rows, hidden in self._hidden_blocks(X):
+            margins[rows] = affine(hidden, output_weights, np.full(output_weights.shape[1], -0.5))
+        return margins
+
+    def _hidden_blocks(self, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        for start in range(0, len(X), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            yield rows, ACTIVATIONS[self.activation](affine(X[rows], self.weights_, self.bias_))

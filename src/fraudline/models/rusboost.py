@@ -1,0 +1,95 @@
+"""RUSBoost (Seiffert et al. 2010): AdaBoost.M2, with each tree grown on all the frauds and a few other rows."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fraudline.models.base import TreeClassifier
+from fraudline.models.gini_tree import BinnedTree, bin_edges, grow, leaves_of, to_bins
+from fraudline.models.trees import Tree, TreeEnsemble
+from fraudline.prepare.settings import require_count, require_positive
+from fraudline.progress import task
+
+# Bins are placed on this many rows of each class, so that the tails where frauds lie are finely cut.
+BINNING_ROWS = 10_000
+# A perfect tree gets a large say, not an infinite one.
+LEAST_LOSS = 1e-6
+LEAST_WEIGHT = 1e-100
+
+
+class RusBoost(TreeClassifier):
+    """`ratio` is the rare rows to each common one in a tree's sample. The margin is the trees' weighted vote."""
+
+    kind = "rusboost"
+
+    def __init__(
+        self,
+        *,
+        trees: int = 300,
+        learning_rate: float = 0.1,
+        leaf_rows: int = 5,
+        depth: int = 10,
+        ratio: float = 1.0,
+        random_state: int | None = None,
+    ) -> None:
+        self.trees = trees
+        self.learning_rate = learning_rate
+        self.leaf_rows = leaf_rows
+        self.depth = depth
+        self.ratio = ratio
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._check_settings()
+        X, labels = self._examples(X, y)
+        X = np.ascontiguousarray(X, np.float32)
+        random = np.random.default_rng(self.random_state)
+        rare, common = sorted((np.flatnonzero(labels == label) for label in (1, 0)), key=len)
+        edges = bin_edges(X[np.concatenate([random.choice(rows, BINNING_ROWS) for rows in (rare, common)])])
+        bins = to_bins(X, edges)
+        drawn = min(len(common), round(len(rare) / self.ratio))
+        leaf_rows = min(self.leaf_rows, len(rare))
+
+        weight = np.full(len(X), 1 / len(X))
+        voters = []
+        with task("Growing trees", self.trees) as advance:
+            for _ in range(self.trees):
+                rows = np.concatenate([rare, random.choice(common, drawn, replace=False)])
+                tree = grow(bins[rows], labels[rows], weight[rows] + LEAST_WEIGHT, leaf_rows, self.depth)
+                say = self._reweigh(weight, tree, leaves_of(bins, tree), labels)
+                if say > 0 or not voters:
+                    voters.append(_voter(tree, edges, say))
+                advance(1)
+        self.ensemble_ = TreeEnsemble.from_trees(voters, X.shape[1])
+        return self
+
+    def _reweigh(self, weight: np.ndarray, tree: BinnedTree, leaves: np.ndarray, labels: np.ndarray) -> float:
+        """Move weight, in place, toward the rows that the tree got wrong, and return the tree's say."""
+        wrongness = np.column_stack([tree.fraud_share, 1 - tree.fraud_share]).ravel()
+        cell = 2 * leaves + labels
+        cell_weight = np.bincount(cell, weight, len(wrongness))
+        loss = np.clip(cell_weight @ wrongness, LEAST_LOSS, 0.5)
+        say = self.learning_rate * np.log((1 - loss) / loss)
+        factor = np.exp(say * wrongness)
+        weight *= (factor / (cell_weight @ factor))[cell]
+        return say
+
+    def _check_settings(self) -> None:
+        require_count("trees", self.trees, most=100_000)
+        require_count("leaf_rows", self.leaf_rows)
+        require_count("depth", self.depth, most=30)
+        require_positive("learning_rate", self.learning_rate, most=1.0)
+        require_positive("ratio", self.ratio, most=1.0)
+
+
+def _voter(tree: BinnedTree, edges: np.ndarray, say: float) -> Tree:
+    left = np.where(tree.left == np.arange(len(tree.left)), -1, tree.left.astype(int))
+    return Tree(
+        feature=tree.feature,
+        threshold=edges[tree.feature, tree.cut],
+        left=left,
+        right=left + 1,
+        blank_left=np.ones(len(left), bool),
+        value=say * (2 * tree.fraud_share - 1),
+        cover=tree.rows,
+    )

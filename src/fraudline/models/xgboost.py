@@ -1,0 +1,94 @@
+"""XGBoost, the usual baseline. Training needs the `studies` extra, and scoring does not."""
+
+import json
+from typing import Any, Self
+
+import numpy as np
+
+from fraudline.errors import MissingExtraError
+from fraudline.models.base import TreeClassifier, probabilities
+from fraudline.models.trees import Tree, TreeEnsemble
+from fraudline.prepare.settings import require_count, require_number, require_positive
+from fraudline.progress import task
+
+
+class XGBoost(TreeClassifier):
+    kind = "xgboost"
+
+    def __init__(
+        self,
+        *,
+        trees: int = 200,
+        learning_rate: float = 0.1,
+        depth: int = 6,
+        l2: float = 1.0,
+        column_share: float = 0.8,
+        row_share: float = 0.8,
+        random_state: int = 0,
+    ) -> None:
+        self.trees = trees
+        self.learning_rate = learning_rate
+        self.depth = depth
+        self.l2 = l2
+        self.column_share = column_share
+        self.row_share = row_share
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        try:
+            import xgboost
+        except ImportError as error:
+            raise MissingExtraError("Training XGBoost", "studies") from error
+
+        self._check_settings()
+        X, labels = self._examples(X, y)
+        fraud_rate = float(np.average(labels, weights=sample_weight))
+        training = xgboost.QuantileDMatrix(X, labels, weight=sample_weight)
+        booster = xgboost.Booster(self.xgboost_parameters(fraud_rate), [training])
+        with task("Growing trees", self.trees) as advance:
+            for tree in range(self.trees):
+                booster.update(training, tree)
+                advance(1)
+        grown = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+        self.ensemble_ = TreeEnsemble.from_trees(
+            map(_tree, grown), X.shape[1], base=np.log(fraud_rate / (1 - fraud_rate))
+        )
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return probabilities(self.decision_function(X))
+
+    def xgboost_parameters(self, fraud_rate: float) -> dict[str, Any]:
+        return {
+            "objective": "binary:logistic",
+            "base_score": fraud_rate,
+            "learning_rate": self.learning_rate,
+            "max_depth": self.depth,
+            "reg_lambda": self.l2,
+            # XGBoost's own advice for rare labels, whose tiny hessians give huge steps.
+            "max_delta_step": 1.0,
+            "colsample_bytree": self.column_share,
+            "subsample": self.row_share,
+            "seed": self.random_state,
+        }
+
+    def _check_settings(self) -> None:
+        require_count("trees", self.trees, most=100_000)
+        require_count("depth", self.depth, most=30)
+        require_number("l2", self.l2)
+        for share in ("learning_rate", "column_share", "row_share"):
+            require_positive(share, getattr(self, share), most=1.0)
+
+
+def _tree(nodes: dict[str, Any]) -> Tree:
+    # One array holds a split's condition or a leaf's value. XGBoost goes left strictly below the condition.
+    conditions = np.array(nodes["split_conditions"], np.float32)
+    return Tree(
+        feature=np.array(nodes["split_indices"]),
+        threshold=np.nextafter(conditions, np.float32(-np.inf)),
+        left=np.array(nodes["left_children"]),
+        right=np.array(nodes["right_children"]),
+        blank_left=np.array(nodes["default_left"], bool),
+        value=conditions,
+        cover=np.maximum(nodes["sum_hessian"], 1e-9),
+    )
