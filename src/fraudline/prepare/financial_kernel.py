@@ -14,7 +14,7 @@ NEARLY_ZERO = 1e-4
 class FinancialKernel(Transformer):
     """Take n items of this year, then the same n of last year, and give 3n(n - 1) ratios.
 
-    For each ordered pair of items: their ratio this year, their ratio last year, and the first over the second.
+    For each ordered pair of items: their ratio this year and last year, and the first over the second.
     A blank item counts as zero, and a blank last year as no change.
     """
 

@@ -1,0 +1,29 @@
+"""The network that was published for financial statements."""
+
+from fraudline.models.pipeline import Method, Step
+
+METHODS = (
+    Method(
+        "mlp-smote",
+        "A three-layer network on rows balanced by SMOTE (Young and Tjahyadi 2024)",
+        (
+            Step("scale", "prepare.scalers:RobustScaler"),
+            Step("sample", "sampling.smote:Smote"),
+            Step(
+                "model",
+                "models.mlp:Mlp",
+                {
+                    "widths": (64, 32, 16),
+                    "negative_slope": 0.05,
+                    "l2": 0.005,
+                    "dropout": 0.7,
+                    "weight_decay": 0.0,
+                    "cosine": False,
+                    "learning_rate": 1e-3,
+                    "batch_size": 512,
+                    "epochs": 10,
+                },
+            ),
+        ),
+    ),
+)

@@ -1,0 +1,1 @@
+"""Rank the firms whose financial statements are most worth an auditor's look."""
