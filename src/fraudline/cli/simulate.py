@@ -1,0 +1,36 @@
+"""`fraudline simulate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fraudline.progress import task
+
+commands = typer.Typer()
+
+
+class Kind(StrEnum):
+    TRANSACTIONS = "transactions"
+    STATEMENTS = "statements"
+
+
+@commands.command()
+def simulate(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file.")],
+    rows: Annotated[int, typer.Option(metavar="N", min=1, help="How many rows to make.")] = 100_000,
+    seed: Annotated[int, typer.Option(metavar="S", min=0, help="The same seed gives the same file.")] = 0,
+    kind: Annotated[Kind, typer.Option(help="Card payments or firms' yearly accounts.")] = Kind.TRANSACTIONS,
+) -> None:
+    """Make up realistic data with fraud in it, to try Fraudline on."""
+    from fraudline.tables.writing import write_table
+    from fraudline.workflows.simulate import simulate as simulate_transactions
+    from fraudline.workflows.statements.simulate import simulate_statements
+
+    with task(f"Simulating {kind}"):
+        table = (
+            simulate_statements(rows, seed) if kind is Kind.STATEMENTS else simulate_transactions(rows, seed)
+        )
+        write_table(table, output)
+    print(f"Wrote {len(table):,} rows of simulated {kind} to {output}")
