@@ -36,7 +36,7 @@ def is_quick(pipeline: Pipeline) -> bool:
 
 
 def _exact(pipeline: Pipeline, X: np.ndarray) -> np.ndarray:
-    """The model's own values. Those of a category's 0/1 columns, or of a blank's indicator, go to its source."""
+    """The model's own values. Those of one-hot columns and blank indicators go to their source."""
     shares = pipeline.model.contributions(pipeline.transform(X))
     if not pipeline.prepare:
         return shares
@@ -51,11 +51,12 @@ def _exact(pipeline: Pipeline, X: np.ndarray) -> np.ndarray:
 class _Walks:
     """Sampling by permutations.
 
-    A walk turns a background row into the explained one, a column at a time in a random order, and credits each
-    column with the change in margin at its turn. Walks come in pairs with opposite orders, which cancels the
-    error from interactions of two columns. A wide table cannot afford a model call at every turn. There a walk
-    is measured at even strides first, then the stretches with the largest changes are halved, and the columns
-    of a stretch left whole share its change equally. So the columns that matter most get their own values.
+    A walk turns a background row into the explained one, a column at a time in a random order, and credits
+    each column with the change in margin at its turn. Walks come in pairs with opposite orders, which cancels
+    the error from interactions of two columns. A wide table cannot afford a model call at every turn. There a
+    walk is measured at even strides first, then the stretches with the largest changes are halved, and the
+    columns of a stretch left whole share its change equally. So the columns that matter most get their own
+    values.
     """
 
     def __init__(self, pipeline: Pipeline, background: np.ndarray) -> None:

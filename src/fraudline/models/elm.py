@@ -1,8 +1,8 @@
 """The extreme learning machine (Huang et al. 2006): a random hidden layer, and least squares on top.
 
 The output weights are pinv(H) @ y, but H is never held. Blocks of it are folded into the triangle R of a QR
-factorisation of [H y], so memory does not grow with the rows. The first k nodes' problem is R's leading k by k
-corner, so one pass solves every smaller size too. Unlike H'H, R does not square H's condition number.
+factorisation of [H y], so memory does not grow with the rows. The first k nodes' problem is R's leading k by
+k corner, so one pass solves every smaller size too. Unlike H'H, R does not square H's condition number.
 """
 
 from collections.abc import Iterable, Iterator

@@ -16,7 +16,7 @@ BLOCK_ROWS = 128
 
 
 class BinnedTree(NamedTuple):
-    """Arrays by node. A row goes to `left` if its bin <= `cut`, else to `left + 1`. A leaf leads to itself."""
+    """Arrays by node. A row goes to `left` if its bin <= `cut`, else `left + 1`. A leaf leads to itself."""
 
     feature: np.ndarray
     cut: np.ndarray
@@ -102,7 +102,7 @@ def _best_split(
     leaf_rows: int,
     histogram: np.ndarray,
 ) -> tuple[int, int]:
-    """The column and bin that lower Gini impurity most, or -1. `histogram` is scratch, all zero between calls."""
+    """The column and bin that lower Gini impurity most, or -1. `histogram` is all zero between calls."""
     for row in rows:
         for column in range(bins.shape[1]):
             found = bins[row, column]

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from fraudline.models.base import Classifier, probabilities
+from fraudline.models.base import Classifier, probabilities, row_weights
 from fraudline.prepare.settings import require_choice, require_positive
 
 
@@ -23,11 +23,11 @@ class _Linear(Classifier):
         require_positive("C", self.C)
         require_choice("balanced", self.balanced, (True, False))
         X, labels = self._examples(X, y)
-        X = X.astype(np.float64)
+        X, weight = X.astype(np.float64), row_weights(sample_weight, labels)
         solver = self._solver().set_params(C=self.C, class_weight="balanced" if self.balanced else None)
-        solver.fit(X, labels, sample_weight=sample_weight)
+        solver.fit(X, labels, sample_weight=weight)
         self.coef_, self.intercept_ = solver.coef_[0], float(solver.intercept_[0])
-        self.mean_ = np.average(X, axis=0, weights=sample_weight)
+        self.mean_ = weight @ X / weight.sum()
         return self
 
     def contributions(self, X: Any) -> np.ndarray:

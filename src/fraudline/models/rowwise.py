@@ -1,7 +1,7 @@
 """A matrix product in which a row's result never depends on the other rows.
 
-BLAS picks its order of summing by the batch's shape, so one payment scored alone and in a file would differ in
-the last digits, and could fall on different sides of a threshold.
+BLAS picks its order of summing by the batch's shape, so one payment scored alone and in a file would differ
+in the last digits, and could fall on different sides of a threshold.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""RUSBoost (Seiffert et al. 2010): AdaBoost.M2, with each tree grown on all the frauds and a few other rows."""
+"""RUSBoost (Seiffert et al. 2010): AdaBoost.M2, with each tree grown on a balanced sample."""
 
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ LEAST_WEIGHT = 1e-100
 
 
 class RusBoost(TreeClassifier):
-    """`ratio` is the rare rows to each common one in a tree's sample. The margin is the trees' weighted vote."""
+    """`ratio` is the rare rows to each common one in a tree's sample. The margin is a weighted vote."""
 
     kind = "rusboost"
 

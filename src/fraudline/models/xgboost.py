@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fraudline.errors import MissingExtraError
-from fraudline.models.base import TreeClassifier, probabilities
+from fraudline.models.base import TreeClassifier, probabilities, row_weights
 from fraudline.models.trees import Tree, TreeEnsemble
 from fraudline.prepare.settings import require_count, require_number, require_positive
 from fraudline.progress import task
@@ -42,8 +42,9 @@ class XGBoost(TreeClassifier):
 
         self._check_settings()
         X, labels = self._examples(X, y)
-        fraud_rate = float(np.average(labels, weights=sample_weight))
-        training = xgboost.QuantileDMatrix(X, labels, weight=sample_weight)
+        weight = row_weights(sample_weight, labels)
+        fraud_rate = float(np.average(labels, weights=weight))
+        training = xgboost.QuantileDMatrix(X, labels, weight=weight)
         booster = xgboost.Booster(self.xgboost_parameters(fraud_rate), [training])
         with task("Growing trees", self.trees) as advance:
             for tree in range(self.trees):

@@ -54,8 +54,9 @@ class Part(Storable, BaseEstimator):
 class Transformer(TransformerMixin, Part):
     """A prepare step.
 
-    Exact Shapley values need to know where each output column came from. So a step either `keeps_columns`, one
-    for one, or stores `sources_`, each output's input column. Values are sampled past a step that does neither.
+    Exact Shapley values need to know where each output column came from. So a step either `keeps_columns`,
+    one for one, or stores `sources_`, each output's input column. Values are sampled past a step that does
+    neither.
     """
 
     keeps_columns: ClassVar[bool] = False

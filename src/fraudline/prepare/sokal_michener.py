@@ -17,10 +17,10 @@ CUTS = 31
 class SokalMichenerSelector(Transformer):
     """Keep features whose similarity to the label, 1 - mismatches / n, is above `threshold`.
 
-    Each feature is first made yes or no: a number by the cut, and a category by the set of codes, that matches
-    the label best. The two classes weigh the same, as they do in balanced data, and a perfect mismatch counts as
-    a match. Going from the best feature down, one at least `duplicate` similar to a kept one is dropped. The
-    best is always kept.
+    Each feature is first made yes or no: a number by the cut, and a category by the set of codes, that
+    matches the label best. The two classes weigh the same, as they do in balanced data, and a perfect
+    mismatch counts as a match. Going from the best feature down, one at least `duplicate` similar to a kept
+    one is dropped. The best is always kept.
     """
 
     kind = "Sokal-Michener selector"

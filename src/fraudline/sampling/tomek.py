@@ -39,7 +39,7 @@ class TomekLinks(Sampler):
 
 
 def tomek_links(points: np.ndarray, is_rare: np.ndarray) -> np.ndarray:
-    """Each link as (rare row, common row). A row with a copy in its own class is in none."""
+    """Each link as (rare row, common row). A rare row with a copy in its own class is in none."""
     suspects = _suspects(points, np.flatnonzero(is_rare), np.flatnonzero(~is_rare))
     search = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(points)
     partners = _nearest_other(search, points, suspects)
