@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from fraudline.evaluation.significance import holm, influences, paired_gaps
+
+REFERENCES = {"average_precision": average_precision_score, "roc_auc": roc_auc_score}
+
+
+def two_methods(random, rows=2000, second_skill=2.0):
+    y = (random.random(rows) < 0.04).astype(int)
+    shared = random.normal(size=rows)
+    skills = {"first": 2.0, "second": second_skill}
+    return y, {name: skill * y + shared + 0.5 * random.normal(size=rows) for name, skill in skills.items()}
+
+
+@pytest.mark.parametrize("metric", REFERENCES)
+def test_influences_are_the_slopes_of_scikit_learns_metric(metric):
+    random = np.random.default_rng(0)
+    y = (random.random(40) < 0.3).astype(int)
+    score, weight = np.round(y + random.normal(size=40), 1), random.uniform(0.5, 3, 40)
+    value, influence = influences(y, score, metric, weight)
+
+    nudged = [REFERENCES[metric](y, score, sample_weight=weight * (1 + 1e-6 * row)) for row in np.eye(40)]
+    assert value == pytest.approx(REFERENCES[metric](y, score, sample_weight=weight))
+    np.testing.assert_allclose(influence, (np.array(nudged) - value) / 1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("metric", REFERENCES)
+def test_equal_methods_differ_about_one_time_in_twenty(metric):
+    random = np.random.default_rng(1)
+    alarms = [paired_gaps(*two_methods(random), metric)[0].is_significant for _ in range(400)]
+    assert 0.02 < np.mean(alarms) < 0.08
+
+
+@pytest.mark.parametrize("metric", REFERENCES)
+def test_a_real_lead_is_found(metric):
+    (gap,) = paired_gaps(*two_methods(np.random.default_rng(2), second_skill=2.6), metric)
+    assert (gap.ahead, gap.behind, gap.is_significant) == ("second", "first", True)
+    assert 0 < gap.difference.low < gap.difference.value < gap.difference.high
+
+
+def test_the_same_ranking_has_no_gap():
+    y, scores = two_methods(np.random.default_rng(3))
+    (gap,) = paired_gaps(y, {"a": scores["first"], "b": 2 * scores["first"]}, "average_precision")
+    assert (gap.difference.value, gap.p) == (0, 1)
+
+
+def test_one_method_has_no_pairs():
+    y, scores = two_methods(np.random.default_rng(4))
+    assert paired_gaps(y, {"only": scores["first"]}, "roc_auc") == []
+
+
+def test_holm_on_an_example_worked_by_hand():
+    np.testing.assert_allclose(holm(np.array([0.01, 0.04, 0.03, 0.005])), [0.03, 0.06, 0.06, 0.02])
+    np.testing.assert_allclose(holm(np.array([0.6, 0.9])), [1, 1])
