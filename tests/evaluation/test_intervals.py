@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
 
-from fraudline.evaluation.intervals import Estimate, average_precision_estimate, total_estimate
-from fraudline.evaluation.metrics import average_precision
+from fraudline.evaluation.intervals import (
+    Estimate,
+    average_precision_estimate,
+    confusion_estimates,
+    total_estimate,
+)
+from fraudline.evaluation.metrics import average_precision, confusion_metrics
 
 
 def assert_matches_plain_bootstrap(estimate, statistic, rows):
@@ -37,3 +42,16 @@ def test_a_total_of_nothing_is_exactly_zero():
 def test_the_seed_fixes_the_interval():
     values = np.arange(50.0)
     assert total_estimate(values, seed=1) == total_estimate(values, seed=1) != total_estimate(values, seed=2)
+
+
+@pytest.mark.parametrize("name", ["precision", "recall", "mcc"])
+def test_confusion_intervals_match_resampling_the_rows(name):
+    rng = np.random.default_rng(0)
+    y = rng.random(3_000) < 0.05
+    flagged = rng.normal(2.5 * y) > 2
+    estimate = confusion_estimates(y, flagged)[name]
+    assert_matches_plain_bootstrap(estimate, lambda at: confusion_metrics(y[at], flagged[at])[name], len(y))
+
+
+def test_flagging_everything_has_full_recall():
+    assert confusion_estimates([1, 0, 1], [1, 1, 1])["recall"] == Estimate.exactly(1)

@@ -1,7 +1,7 @@
 """How a detector did on test rows, beside flagging nothing and the user's present system."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -174,10 +174,12 @@ def assess(scored: Scored, costs: Costs, *, review_rate: float = 0.01, seed: int
         flagged = _baseline_flags(scored.baseline, weight, alert_rate)
         baseline = performance(_blank_as_lowest(scored.baseline), flagged, flagged * saved_by_review)
     nothing = np.zeros(len(y))
+    no_flags = performance(nothing, nothing, nothing)
+    catches = {"recall_at_1pct_fpr": Estimate.exactly(0.0), "precision_in_budget": Estimate.exactly(np.nan)}
     widest_rate = min(1.0, max(0.05, 3 * alert_rate))
     return Assessment(
         detector=performance(scored.score, alerted, saving(scored.action, y, amount, costs)),
-        flag_nothing=performance(nothing, nothing, nothing),
+        flag_nothing=replace(no_flags, ranking=no_flags.ranking | catches),
         baseline=baseline,
         actions=np.bincount(2 * scored.action + (y == 1), weight, minlength=6).reshape(3, 2),
         ledgers={name: _ledger(scored, at, weight[at], costs) for name, at in currencies.items()},

@@ -76,10 +76,13 @@ def timeline(y: np.ndarray, alerted: np.ndarray, time: np.ndarray, weight: np.nd
     """Periods are whole hours, days or weeks where they can be, and long enough to hold some frauds."""
     count = np.clip((y == 1).sum() // LEAST_FRAUDS_IN_PERIOD, 4, MOST_PERIODS)
     first = int(time.min())
-    length = (int(time.max()) - first) // int(count) + 1
+    span = int(time.max()) - first
+    length = span // int(count) + 1
     if _PERIODS[0] <= length <= _PERIODS[-1]:
         length = _PERIODS[np.searchsorted(_PERIODS, length)]
-    used, period = np.unique((time - first) // length, return_inverse=True)
+    # A short stub at the end would be all noise, so it joins the period before it.
+    last = max(0, round(span / length) - 1)
+    used, period = np.unique(np.minimum((time - first) // length, last), return_inverse=True)
     fraud, _ = class_weights(y, weight)
     counts = (np.bincount(period, part) for part in (weight, fraud, weight * alerted, fraud * alerted))
     return Timeline(first + used * length, *counts)

@@ -37,10 +37,11 @@ class Table:
     title: str = ""
     caption: str = ""
 
-    def holds_numbers(self, index: int) -> bool:
-        return self.columns[index] in self.formats or any(
-            not isinstance(row[index], str | None) for row in self.rows
-        )
+    def numeric_columns(self) -> list[bool]:
+        return [
+            column in self.formats or any(not isinstance(row[index], str | None) for row in self.rows)
+            for index, column in enumerate(self.columns)
+        ]
 
     def text_rows(self) -> list[list[tuple[str, str]]]:
         """Each cell as its value and its interval."""

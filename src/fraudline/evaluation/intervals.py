@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fraudline.evaluation.metrics import Sweep, class_weights, ratio, score_levels
+from fraudline.evaluation.metrics import Confusion, Sweep, class_weights, ratio, score_levels
 
 RESAMPLES = 500
 # Past this, neighbours share a pool, which moves a metric far less than its interval is wide.
@@ -46,14 +46,14 @@ def ranking_estimates(
     level = score_levels(score)
     fraud_by_level = np.bincount(level, fraud)
     exact = Sweep.of_levels(fraud_by_level, np.bincount(level, legitimate))
-    pool = _pool_levels(fraud_by_level > 0)[level]
+    pool = pool_levels(fraud_by_level > 0)[level]
     pooled = Sweep.of_levels(np.bincount(pool, fraud), np.bincount(pool, legitimate))
     resampled = Sweep.of_levels(_resample(fraud, pool, rng), _resample(legitimate, pool, rng))
     estimates = {}
     for name, metric in metrics.items():
         value = float(metric(exact))
         pooling_error = metric(pooled) - value
-        estimates[name] = _with_interval(value, (metric(resampled) - pooling_error).clip(0, 1))
+        estimates[name] = with_interval(value, (metric(resampled) - pooling_error).clip(0, 1))
     return estimates
 
 
@@ -63,6 +63,21 @@ def average_precision_estimate(
     return ranking_estimates(y, score, {"it": Sweep.average_precision}, weight, seed=seed)["it"]
 
 
+def confusion_estimates(
+    y: ArrayLike, flagged: ArrayLike, weight: ArrayLike | None = None, *, seed: int = 0
+) -> dict[str, Estimate]:
+    """Estimate each of `Confusion.metrics`."""
+    fraud, legitimate = class_weights(y, weight)
+    cell = 2 * (np.asarray(flagged) == 0) + (np.asarray(y) != 1)
+    cells = _resample(fraud + legitimate, cell, np.random.default_rng(seed))
+    cells = np.pad(cells, [(0, 0), (0, 4 - cells.shape[1])])
+    resampled = [Confusion(*counts).metrics() for counts in cells]
+    return {
+        name: with_interval(value, np.array([metrics[name] for metrics in resampled]))
+        for name, value in Confusion.of(y, flagged, weight).metrics().items()
+    }
+
+
 def total_estimate(values: np.ndarray, *, seed: int = 0) -> Estimate:
     """Estimate a sum over rows, such as the money saved."""
     rng = np.random.default_rng(seed)
@@ -70,10 +85,10 @@ def total_estimate(values: np.ndarray, *, seed: int = 0) -> Estimate:
     for sign in (1, -1):
         sizes = np.sort(sign * values[sign * values > 0])
         totals += sign * _resample(sizes, _limit_pools(np.arange(len(sizes))), rng).sum(axis=-1)
-    return _with_interval(float(values.sum()), totals)
+    return with_interval(float(values.sum()), totals)
 
 
-def _pool_levels(has_fraud: np.ndarray) -> np.ndarray:
+def pool_levels(has_fraud: np.ndarray) -> np.ndarray:
     """A score with a fraud stands alone; a run of scores with none makes one pool."""
     starts_pool = has_fraud[1:] | has_fraud[:-1]
     return _limit_pools(np.cumulative_sum(starts_pool, include_initial=True))
@@ -91,7 +106,7 @@ def _resample(weight: np.ndarray, pool: np.ndarray, rng: np.random.Generator) ->
     return typical * rng.poisson(total / typical, (RESAMPLES, len(total)))
 
 
-def _with_interval(value: float, resampled: np.ndarray) -> Estimate:
+def with_interval(value: float, resampled: np.ndarray) -> Estimate:
     defined = resampled[np.isfinite(resampled)]
     low, high = np.quantile(defined, [0.025, 0.975]) if len(defined) else (np.nan, np.nan)
     return Estimate(value, min(float(low), value), max(float(high), value))

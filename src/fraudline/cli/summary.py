@@ -1,0 +1,47 @@
+"""What `train` and `evaluate` print."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fraudline.cli.findings import print_section, write_files
+
+if TYPE_CHECKING:
+    from fraudline.evaluation.summary import DescribedColumn, Summary
+
+
+def show_summary(summary: "Summary", report_path: Path | None = None, json_path: Path | None = None) -> None:
+    """Write the report and the JSON where asked, then print the summary."""
+    from fraudline.reports.detector import summary_findings
+
+    written = write_files(summary_findings(summary), report_path, json_path)
+    print_summary(summary)
+    print_section("", written)
+
+
+def print_roles(columns: Sequence["DescribedColumn"]) -> None:
+    from fraudline.reports.detector import roles_table
+
+    print_section("", [roles_table(columns)])
+
+
+def print_summary(summary: "Summary") -> None:
+    from fraudline.evaluation.findings import Block, Notes
+    from fraudline.reports import detector_results as results
+    from fraudline.reports.detector import describe_source, parts_table
+
+    print_section("", [describe_source(summary), *parts_table(summary.parts)])
+    print_section("", [Notes(summary.notes)])
+    assessment = summary.assessment
+    if assessment is None:
+        print_section("No figures can be given", [summary.why_not_assessed or ""])
+        return
+    blocks: list[Block] = [
+        results.outcome_in_words(assessment),
+        *results.headlines(assessment),
+        Notes(results.cautions(assessment)),
+        results.comparison_table(assessment),
+    ]
+    if len(assessment.ledgers) > 1:
+        blocks.append(results.money_table(assessment))
+    print_section("What it would have caught", blocks)

@@ -1,0 +1,115 @@
+"""The report of `train` and `evaluate`: results first, then the evidence, then what was assumed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fraudline.evaluation.findings import BarPlot, Block, Cell, Findings, Notes, Section, Table
+from fraudline.evaluation.summary import Alert, DescribedColumn, Part, Summary
+from fraudline.reports import detector_plots, detector_results
+from fraudline.reports.findings import write_findings
+
+MOST_DRIVERS = 12
+
+
+def write_report(summary: Summary, path: str | Path) -> None:
+    write_findings(summary_findings(summary), path)
+
+
+def summary_findings(summary: Summary) -> Findings:
+    sections = [
+        *_results(summary),
+        Section("What drives the score", _drivers(summary)),
+        Section("Example alerts", _alerts(summary.alerts)),
+        Section("What was assumed", [Notes(summary.notes)] if summary.notes else []),
+        Section("What was inferred or left out", [*parts_table(summary.parts), *_columns(summary.columns)]),
+    ]
+    return Findings(
+        title="Fraud detector report" if summary.kind == "train" else "Fraud detector evaluation",
+        subtitle=describe_source(summary),
+        sections=[section for section in sections if section.blocks],
+        data=summary.to_json(),
+    )
+
+
+def describe_source(summary: Summary) -> str:
+    rows, frauds = (
+        detector_results.counted(summary.rows, "row"),
+        detector_results.counted(summary.frauds, "fraud"),
+    )
+    return f"{summary.source}: {rows}, {frauds}. Method: {summary.method}."
+
+
+def roles_table(columns: Sequence[DescribedColumn], title: str = "") -> Table:
+    """Columns with the same role and reason share a row, so that V1 to V28 take one."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for column in columns:
+        role = f"{column.role} ({column.tag})" if column.tag else str(column.role)
+        names.setdefault((role, column.reason), []).append(column.name)
+    rows = [[", ".join(group), role, reason] for (role, reason), group in names.items()]
+    return Table(["Column", "Role", "Why"], rows, title=title)
+
+
+def parts_table(parts: Sequence[Part]) -> list[Table]:
+    timed = any(part.first for part in parts)
+    columns = ["Part", *(["From", "To"] if timed else []), "Rows", "Frauds"]
+    rows: list[list[Cell]] = [
+        [part.name, *([part.first, part.last] if timed else []), part.rows, part.frauds] for part in parts
+    ]
+    return [Table(columns, rows, title="How the rows were used")] if parts else []
+
+
+def _results(summary: Summary) -> list[Section]:
+    assessment = summary.assessment
+    if assessment is None:
+        return [
+            Section("No figures can be given", [summary.why_not_assessed or "There were no rows to test on."])
+        ]
+    return [
+        Section(
+            "What it would have caught",
+            [
+                detector_results.outcome_in_words(assessment),
+                *detector_results.headlines(assessment),
+                Notes(detector_results.cautions(assessment)),
+                detector_results.comparison_table(assessment),
+                detector_results.actions_table(assessment),
+                detector_results.money_table(assessment),
+            ],
+        ),
+        Section("How well the score separates fraud", detector_plots.separation(assessment)),
+        Section("What a score and a review are worth", detector_plots.worth(assessment)),
+        Section("Results over time", detector_plots.over_time(assessment, summary.clock)),
+    ]
+
+
+def _drivers(summary: Summary) -> list[Block]:
+    strongest = sorted(summary.drivers, key=lambda driver: -driver.share)[:MOST_DRIVERS]
+    shares = {
+        driver.feature[:1].upper() + driver.feature[1:]: driver.share for driver in strongest if driver.share
+    }
+    caption = "Each input's share of all the movement in the score (mean absolute Shapley value)."
+    return [BarPlot("", shares, ".1%", caption)] if shares else []
+
+
+def _alerts(alerts: Sequence[Alert]) -> list[Block]:
+    columns: dict[str, list[Cell]] = {
+        "Id": [alert.id for alert in alerts],
+        "Time": [alert.time for alert in alerts],
+        "Amount": [alert.amount for alert in alerts],
+        "Currency": [alert.currency for alert in alerts],
+        "Score": [alert.score for alert in alerts],
+        "Action": [alert.action for alert in alerts],
+        "Truth": ["fraud" if alert.was_fraud else "legitimate" for alert in alerts],
+        "Reasons": ["\n".join(alert.reasons) for alert in alerts],
+    }
+    filled = {name: cells for name, cells in columns.items() if any(cell not in (None, "") for cell in cells)}
+    rows = list(zip(*filled.values(), strict=True))
+    return [Table(list(filled), rows, {"Amount": ",.2f", "Score": ".1%"})] if alerts else []
+
+
+def _columns(columns: Sequence[DescribedColumn]) -> list[Block]:
+    groups = {
+        "Columns in use": [column for column in columns if column.role != "ignored"],
+        "Columns that the model does not see": [column for column in columns if column.role == "ignored"],
+    }
+    return [roles_table(group, title) for title, group in groups.items() if group]

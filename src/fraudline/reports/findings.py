@@ -1,0 +1,12 @@
+"""Findings as one self-contained HTML page."""
+
+from pathlib import Path
+
+from fraudline.evaluation.findings import Findings
+from fraudline.reports.page import write_page
+
+
+def write_findings(findings: Findings, path: str | Path) -> None:
+    write_page(
+        "findings.html", path, title=findings.title, subtitle=findings.subtitle, sections=findings.sections
+    )
