@@ -20,7 +20,7 @@ SIGNIFICANCE_LEVEL = 0.05
 
 @dataclass(frozen=True)
 class Gap:
-    """How far `ahead` leads `behind`. The interval is for this pair alone, and `corrected_p` for all pairs."""
+    """How far `ahead` leads `behind`. Only `corrected_p` allows for the other pairs tested."""
 
     ahead: str
     behind: str
