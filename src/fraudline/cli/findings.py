@@ -22,7 +22,7 @@ def show_findings(
 ) -> None:
     """Writes first, so that a closed pipe costs no file."""
     written = write_files(findings, report_path, json_path)
-    print_section(findings.title, [findings.subtitle] if findings.subtitle else [])
+    print_section(findings.title, [findings.subtitle])
     for section in findings.sections:
         print_section(section.title, section.blocks)
     print_section("", written)
@@ -46,6 +46,7 @@ def write_files(findings: "Findings", report_path: Path | None, json_path: Path 
 def print_section(title: str, blocks: Iterable["Block"]) -> None:
     """Plots are left to the report."""
     from rich.console import Console
+    from rich.text import Text
 
     console = Console()
     if not console.is_terminal:
@@ -54,7 +55,8 @@ def print_section(title: str, blocks: Iterable["Block"]) -> None:
     if title and printable:
         console.print(_text(title, "bold underline"))
     for part in printable:
-        console.print(part, soft_wrap=not console.is_terminal and not hasattr(part, "columns"))
+        # In a log, a sentence stays on one line, where a search can find it.
+        console.print(part, soft_wrap=isinstance(part, Text) and not console.is_terminal)
     if printable:
         console.print()
 
@@ -73,7 +75,8 @@ def _printable(block: "Block") -> Iterator["RenderableType"]:
             _text(f"{block.label}: ") + _text(value, "bold") + _text(f" ({detail})" if detail else "", "dim")
         )
     elif isinstance(block, Table):
-        yield _text(f"\n{block.title}" if block.title else "", "bold")
+        if block.title:
+            yield _text(f"\n{block.title}", "bold")
         yield _table(block)
         if block.caption:
             yield _text(block.caption, "dim")

@@ -24,10 +24,11 @@ def simulate(
     kind: Annotated[Kind, typer.Option(help="Card payments or firms' yearly accounts.")] = Kind.TRANSACTIONS,
 ) -> None:
     """Make up realistic data with fraud in it, to try Fraudline on."""
-    from fraudline.tables.writing import write_table
+    from fraudline.tables.writing import check_table_path, write_table
     from fraudline.workflows.simulate import simulate as simulate_transactions
     from fraudline.workflows.statements.simulate import simulate_statements
 
+    check_table_path(output)
     with task(f"Simulating {kind}"):
         table = (
             simulate_statements(rows, seed) if kind is Kind.STATEMENTS else simulate_transactions(rows, seed)

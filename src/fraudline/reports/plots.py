@@ -21,6 +21,9 @@ SERIES = tuple(f"series-{number}" for number in range(1, 9))
 # Matplotlib knows no CSS variables, so each is drawn as a stand-in colour and swapped afterwards.
 STAND_INS = {name: f"#0000{index:02x}" for index, name in enumerate(("muted", "rule", "paper", *SERIES), 1)}
 MOST_MARKERS = 31
+# By the unit between ticks, from years to seconds. A tick that starts a larger unit uses the second list.
+DATE_TICKS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+FIRST_DATE_TICKS = ["%Y", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
 HALF_INCHES, WIDE_INCHES = (4.9, 3.0), (10.2, 3.2)
 
 STYLE: dict[Any, Any] = {
@@ -35,7 +38,6 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.xmargin": 0.02,
-    "date.converter": "concise",
     "grid.color": STAND_INS["rule"],
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.7,
@@ -113,7 +115,9 @@ def _set_ticks(axis: "Axis", spec: str, values: list[Values]) -> None:
     if "M" in kinds:
         dates = AutoDateLocator(minticks=3, maxticks=7)
         axis.set_major_locator(dates)
-        axis.set_major_formatter(ConciseDateFormatter(dates, show_offset=False))
+        axis.set_major_formatter(
+            ConciseDateFormatter(dates, None, DATE_TICKS, FIRST_DATE_TICKS, show_offset=False)
+        )
         return
     if axis.get_scale() == "log":
         axis.set_major_locator(LogLocator(numticks=8))
