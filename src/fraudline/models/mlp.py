@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
-
 from fraudline.features.columns import Feature
 from fraudline.models.network import Network
+from fraudline.models.samples import Rows
 
 if TYPE_CHECKING:
     from torch import nn
@@ -32,7 +31,7 @@ class Mlp(Network):
     patience: int = 7
     stop_on: str = "average_precision"
 
-    def _body(self, X: np.ndarray, y: np.ndarray, features: Sequence[Feature]) -> "nn.Module":
+    def _body(self, training: Rows, features: Sequence[Feature]) -> "nn.Module":
         from fraudline.neural.mlp import MlpBody
 
         return MlpBody(

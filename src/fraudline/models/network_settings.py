@@ -1,62 +1,47 @@
 """What each setting of a network may be. Settings come from config files, so they are checked before use."""
 
-import math
 from collections.abc import Callable, Mapping
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from fraudline.errors import InputError
+from fraudline.prepare.settings import require_choice, require_count, require_number, require_positive
+
+_require_width = partial(require_count, most=4096)
+_require_few = partial(require_count, most=64)
 
 
-class _Rule(NamedTuple):
-    wanted: str
-    allows: Callable[[Any], bool]
+def _require_widths(name: str, value: object) -> None:
+    if not isinstance(value, list | tuple) or not 1 <= len(value) <= 64:
+        raise InputError(f"The setting '{name}' must be a list of 1 to 64 layer widths, not {value!r}.")
+    for width in value:
+        _require_width(name, width)
 
 
-def _count(most: int) -> _Rule:
-    return _Rule(
-        f"a whole number from 1 to {most:,}",
-        lambda value: isinstance(value, Integral) and not isinstance(value, bool) and 1 <= int(value) <= most,
-    )
+def _require_seconds(name: str, value: object) -> None:
+    if value is not None:
+        require_positive(name, value)
 
 
-def _number(wanted: str, within: Callable[[float], bool]) -> _Rule:
-    return _Rule(wanted, lambda value: isinstance(value, Real) and within(float(value)))
-
-
-def _one_of(*choices: Any) -> _Rule:
-    return _Rule(" or ".join(map(repr, choices)), lambda value: value in choices)
-
-
-_POSITIVE = _number("a number above 0", lambda value: 0 < value < math.inf)
-_NOT_NEGATIVE = _number("a number, 0 or more", lambda value: 0 <= value < math.inf)
-_SHARE = _number("a number from 0 to below 1", lambda value: 0 <= value < 1)
-_WIDTH = _count(4096)
-
-_RULES = {
-    **dict.fromkeys(("epochs", "batch_size", "patience", "trial_rows"), _count(1_000_000)),
-    **dict.fromkeys(("width", "feed_forward", "channels"), _WIDTH),
-    **dict.fromkeys(("layers", "heads", "kernel", "particles", "rounds"), _count(64)),
-    **dict.fromkeys(("weight_decay", "gamma", "mixup", "l2"), _NOT_NEGATIVE),
-    **dict.fromkeys(("dropout", "drop_path", "negative_slope"), _SHARE),
-    **dict.fromkeys(("cosine", "bidirectional", "int8"), _one_of(True, False)),
-    "tokens": _count(512),
-    "learning_rate": _POSITIVE,
-    "seconds": _Rule(_POSITIVE.wanted, lambda value: value is None or _POSITIVE.allows(value)),
-    "alpha": _number("a number between 0 and 1", lambda value: 0 < value < 1),
-    "widths": _Rule(
-        f"a list of 1 to 64 widths, each {_WIDTH.wanted}",
-        lambda value: (
-            isinstance(value, list | tuple) and 0 < len(value) <= 64 and all(map(_WIDTH.allows, value))
-        ),
-    ),
-    "stop_on": _one_of("average_precision", "roc_auc", "loss"),
-    "cell": _one_of("gru", "lstm"),
-    "preset": _one_of("small", "paper"),
+_CHECKS: dict[str, Callable[[str, Any], None]] = {
+    **dict.fromkeys(("epochs", "batch_size", "patience", "trial_rows", "trial_epochs"), require_count),
+    **dict.fromkeys(("width", "feed_forward"), _require_width),
+    **dict.fromkeys(("layers", "heads", "rounds"), _require_few),
+    **dict.fromkeys(("weight_decay", "gamma", "mixup", "l2"), require_number),
+    **dict.fromkeys(("dropout", "drop_path", "negative_slope"), partial(require_number, most=0.99)),
+    **dict.fromkeys(("cosine", "bidirectional", "int8"), partial(require_choice, choices=(True, False))),
+    "alpha": partial(require_number, least=0.01, most=0.99),
+    "cell": partial(require_choice, choices=("gru", "lstm")),
+    "learning_rate": require_positive,
+    "particles": partial(_require_few, least=2),
+    "seconds": _require_seconds,
+    "stop_on": partial(require_choice, choices=("average_precision", "roc_auc", "loss")),
+    "tokens": partial(require_count, most=512),
+    "widths": _require_widths,
 }
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
     for name, value in settings.items():
-        if name in _RULES and not _RULES[name].allows(value):
-            raise InputError(f"The setting '{name}' must be {_RULES[name].wanted}, not {value!r}.")
+        if name in _CHECKS:
+            _CHECKS[name](name, value)

@@ -5,10 +5,10 @@ import warnings
 
 import torch
 
-from fraudline.neural.classifier import Classifier
+from fraudline.neural.whole import WholeNetwork
 
 
-def to_onnx(network: Classifier) -> bytes:
+def to_onnx(network: WholeNetwork) -> bytes:
     """A graph from `features` (rows, columns) to `logit` (rows), with its weights inside."""
     file = io.BytesIO()
     example = network.encoder.centre[None]
@@ -17,6 +17,8 @@ def to_onnx(network: Classifier) -> bytes:
         warnings.simplefilter("ignore", DeprecationWarning)
         # Raised for any recurrent layer, even one traced with a single row, as it asks.
         warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size")
+        # Those layers also check their input's width, which never varies.
+        warnings.filterwarnings("ignore", category=torch.jit.TracerWarning, module="torch.nn")
         torch.onnx.export(
             network.eval(),
             (example,),

@@ -11,9 +11,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import Tensor
 
 from fraudline.errors import InputError
-from fraudline.neural.classifier import Classifier
 from fraudline.neural.hardware import best_device, mixed_precision
 from fraudline.neural.losses import focal_loss
+from fraudline.neural.whole import WholeNetwork
 from fraudline.progress import task
 
 # Features, 0/1 labels and weights.
@@ -56,7 +56,7 @@ class Outcome:
     device: str
 
 
-def train(network: Classifier, training: Rows, validation: Rows | None, recipe: Recipe) -> Outcome:
+def train(network: WholeNetwork, training: Rows, validation: Rows | None, recipe: Recipe) -> Outcome:
     """Train in place, and leave the network on the CPU with its best weights. Call it inside `seeded`."""
     device = best_device()
     trainer = _Trainer(network.to(device), training, recipe, device)
@@ -86,7 +86,7 @@ def train(network: Classifier, training: Rows, validation: Rows | None, recipe: 
     return Outcome(losses, measures, best_epoch, device.type)
 
 
-def logits(network: Classifier, X: np.ndarray) -> np.ndarray:
+def logits(network: WholeNetwork, X: np.ndarray) -> np.ndarray:
     """Score in full precision, as the exported network will."""
     device = network.encoder.centre.device
     network.eval()
@@ -95,7 +95,7 @@ def logits(network: Classifier, X: np.ndarray) -> np.ndarray:
         return torch.cat([network(batch.to(device)) for batch in batches]).cpu().numpy()
 
 
-def _judge(network: Classifier, validation: Rows, recipe: Recipe, epoch: int) -> tuple[float, float]:
+def _judge(network: WholeNetwork, validation: Rows, recipe: Recipe, epoch: int) -> tuple[float, float]:
     """Higher is better. The loss breaks ties, as a few frauds are soon ranked perfectly."""
     X, y, weight = validation
     scores = logits(network, X)
@@ -109,7 +109,7 @@ def _judge(network: Classifier, validation: Rows, recipe: Recipe, epoch: int) ->
 
 
 class _Trainer:
-    def __init__(self, network: Classifier, training: Rows, recipe: Recipe, device: torch.device) -> None:
+    def __init__(self, network: WholeNetwork, training: Rows, recipe: Recipe, device: torch.device) -> None:
         self.network, self.recipe, self.device = network, recipe, device
         X, y, weight = training
         self.X, self.y, self.weight = (

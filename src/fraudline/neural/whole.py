@@ -1,22 +1,21 @@
 """A whole network: the column encoder, then a body of any kind."""
 
-from collections.abc import Sequence
+import math
 
-import numpy as np
 from torch import Tensor, nn
 
 from fraudline.neural.encoding import ColumnEncoder
 
 
-class Classifier(nn.Module):
+class WholeNetwork(nn.Module):
     """Map feature rows to fraud logits. The body maps (rows, features, 2) to (rows, 1)."""
 
-    def __init__(self, body: nn.Module, X: np.ndarray, y: np.ndarray, levels: Sequence[int]) -> None:
+    def __init__(self, encoder: ColumnEncoder, body: nn.Module, fraud_rate: float) -> None:
         super().__init__()
-        self.encoder = ColumnEncoder(X, y, levels)
+        self.encoder = encoder
         self.body = body
         # Starting at the fraud rate spares the first epochs from learning that fraud is rare.
-        self.prior = float(np.log(y.mean() / (1 - y.mean())))
+        self.prior = math.log(fraud_rate / (1 - fraud_rate))
 
     def forward(self, X: Tensor) -> Tensor:
         return self.classify(self.encoder(X))

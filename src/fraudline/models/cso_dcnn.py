@@ -1,0 +1,90 @@
+"""A small convolutional network whose size and learning rate are tuned by a competitive swarm."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from fraudline.features.columns import Feature
+from fraudline.models.network import Network
+from fraudline.models.network_settings import check_settings
+from fraudline.models.samples import Rows, Validation, as_rows, last_fifth_apart, thinned, usable
+from fraudline.models.swarm import swarm_search, trial_count
+from fraudline.progress import task
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_DIMENSIONS = 5
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CsoDcnn(Network):
+    """A particle's fitness is the validation loss after a short trial on `trial_rows` rows of each class."""
+
+    kind: ClassVar[str] = "cso-dcnn"
+
+    particles: int = 6
+    rounds: int = 3
+    trial_rows: int = 4_000
+    trial_epochs: int = 2
+    epochs: int = 10
+    patience: int = 4
+    stop_on: str = "average_precision"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Validation | None = None) -> Self:
+        check_settings(self.get_params())
+        training, held_out = as_rows(*self._examples(X, y), sample_weight), usable(validation)
+        started = time.monotonic()
+        tuned = self._search(*((training, held_out) if held_out else last_fifth_apart(training)), started)
+        self.tuned_ = tuned
+        if self.seconds is not None:
+            self.tuned_ = tuned | {
+                "seconds": max(self.seconds - (time.monotonic() - started), self.seconds / 2)
+            }
+        return super().fit(X, y, sample_weight, validation)
+
+    def settings(self) -> dict[str, Any]:
+        return self.get_params() | self.tuned_
+
+    def _search(self, training: Rows, validation: Rows, started: float) -> dict[str, Any]:
+        """Under a time budget, trials stop when half of it is spent."""
+        training, validation = (
+            thinned(rows, self.trial_rows, self.random_state) for rows in (training, validation)
+        )
+        trial = replace(self, epochs=self.trial_epochs, stop_on="loss")
+        deadline = started + (math.inf if self.seconds is None else self.seconds / 2)
+        with task("Tuning by swarm", trial_count(self.particles, self.rounds)) as advance:
+
+            def fitness(position: np.ndarray) -> float:
+                advance(1)
+                if time.monotonic() > deadline:
+                    return -math.inf
+                trial.tuned_ = _settings_at(position)
+                trial.train_torch(training, validation)
+                return max(trial.outcome_.measures)
+
+            best = swarm_search(
+                fitness, _DIMENSIONS, particles=self.particles, rounds=self.rounds, seed=self.random_state
+            )
+        return _settings_at(best)
+
+    def _body(self, training: Rows, features: Sequence[Feature]) -> "nn.Module":
+        from fraudline.neural.convolutional import ConvolutionalBody
+
+        size = {name: self.tuned_[name] for name in ("channels", "kernel", "width", "dropout")}
+        return ConvolutionalBody(len(features), **size)
+
+
+def _settings_at(position: np.ndarray) -> dict[str, Any]:
+    rate, channels, kernel, width, dropout = position.tolist()
+    return {
+        "learning_rate": 5e-4 * 20**rate,
+        "channels": round(4 * 4**channels),
+        "kernel": 1 + 2 * round(2 * kernel),
+        "width": round(16 * 4**width),
+        "dropout": 0.5 * dropout,
+    }

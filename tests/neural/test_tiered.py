@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score
+
+from fraudline.errors import InputError
+from fraudline.models.pipeline import load_part, store_part
+from fraudline.models.tiered import Tiered
+
+QUICK = {"width": 8, "epochs": 2, "learning_rate": 0.02}
+
+
+@pytest.fixture(scope="module")
+def tiered(planted):
+    return planted.fit(Tiered(gru=QUICK))
+
+
+def test_the_riskiest_tenth_goes_to_the_gru_and_holds_the_fraud(tiered, planted):
+    critical = tiered.routes(planted.test.X) == "gru"
+    assert critical.mean() == pytest.approx(0.1, abs=0.03)
+    assert critical[planted.test.y == 1].mean() > 0.9
+
+
+def test_each_row_is_scored_by_its_own_route_alone_or_in_a_batch(tiered, planted):
+    X = np.tile(planted.test.X, (5, 1))
+    expected = np.where(tiered.routes(X) == "gru", tiered.gru_.log_odds(X), tiered.svm_.log_odds(X))
+    assert tiered.decision_function(X) == pytest.approx(expected, abs=1e-6)
+    assert [tiered.decision_function(row[None])[0] for row in X[:30]] == pytest.approx(
+        expected[:30], abs=1e-6
+    )
+
+
+def test_one_calibrated_score_comes_out(tiered, planted):
+    score = tiered.predict_proba(planted.test.X)[:, 1]
+    assert average_precision_score(planted.test.y, score) > 0.85
+    assert score.mean() == pytest.approx(planted.test.y.mean(), rel=0.2)
+
+
+def test_a_stored_router_scores_and_routes_the_same(tiered, planted):
+    restored, X = load_part(store_part(tiered)), planted.test.X
+    assert np.array_equal(restored.decision_function(X), tiered.decision_function(X))
+    assert np.array_equal(restored.routes(X), tiered.routes(X))
+
+
+def test_an_operators_weights_and_threshold_choose_the_route(planted):
+    weights = {"amount": -2.0, "channel": 0.0} | {f"noise {n}": 0.0 for n in range(6)}
+    model = planted.fit(Tiered(weights=weights, threshold=0.2, gru=QUICK))
+    amount, critical = planted.test.X[:, 0], model.routes(planted.test.X) == "gru"
+    assert amount[critical].max() < amount[~critical].min()
+    assert np.array_equal(critical, model.risk_.log_odds(planted.test.X) > np.log(0.2 / 0.8))
+    mean_risk = np.mean(1 / (1 + np.exp(-model.risk_.log_odds(planted.training.X))))
+    assert mean_risk == pytest.approx(planted.training.y.mean())
+
+
+@pytest.mark.parametrize(("threshold", "route"), [(0, "gru"), (1, "svm")])
+def test_an_extreme_threshold_leaves_one_route_and_needs_no_validation(planted, threshold, route):
+    model = Tiered(threshold=threshold, gru=QUICK, features=planted.features)
+    model.fit(planted.training.X, planted.training.y)
+    assert set(model.routes(planted.test.X)) == {route}
+    assert np.isfinite(model.decision_function(planted.test.X)).all()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"weights": {"amont": 1}}, "Did you mean 'amount'"),
+        ({"weights": {"amount": "high"}}, "weights.amount"),
+        ({"weights": [1, 2]}, "table of feature names"),
+        ({"threshold": 7}, "threshold"),
+        ({"gru": {"epocs": 1}}, "no setting 'epocs'"),
+        ({"svm": 3}, "'svm' must be a table"),
+    ],
+)
+def test_a_bad_setting_is_named(planted, setting, message):
+    with pytest.raises(InputError, match=message):
+        planted.fit(Tiered(**setting))
