@@ -42,6 +42,4 @@ def print_summary(summary: "Summary") -> None:
         Notes(results.cautions(assessment)),
         results.comparison_table(assessment),
     ]
-    if len(assessment.ledgers) > 1:
-        blocks.append(results.money_table(assessment))
     print_section("What it would have caught", blocks)

@@ -29,7 +29,7 @@ NO_VALUE = "\N{EN DASH}"
 
 @dataclass(frozen=True)
 class Table:
-    """`formats` maps a column's heading to its format. Without one, floats get three decimals."""
+    """`formats` is keyed by a column's heading or a row's first cell. Floats default to three decimals."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -45,8 +45,13 @@ class Table:
 
     def text_rows(self) -> list[list[tuple[str, str]]]:
         """Each cell as its value and its interval."""
-        specs = [self.formats.get(column, "") for column in self.columns]
-        return [[cell_text(cell, spec) for cell, spec in zip(row, specs, strict=True)] for row in self.rows]
+        return [
+            [
+                cell_text(cell, self.formats.get(column) or self.formats.get(str(row[0]), ""))
+                for column, cell in zip(self.columns, row, strict=True)
+            ]
+            for row in self.rows
+        ]
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ import numpy as np
 from fraudline.evaluation.assessment import Assessment
 from fraudline.evaluation.findings import Line, LinePlot
 from fraudline.evaluation.metrics import ratio
-from fraudline.reports.detector_results import contenders, percent, saved_label
+from fraudline.reports.detector_results import contenders, main_currencies, percent, saved_label
 
 SHARES = (0.0, 1.02)
-MOST_CURRENCIES = 3
 SECOND = 1_000_000
 
 
@@ -17,7 +16,7 @@ def separation(assessment: Assessment) -> list[LinePlot]:
 
 
 def worth(assessment: Assessment) -> list[LinePlot]:
-    currencies = list(assessment.review_curves)[:MOST_CURRENCIES]
+    currencies = main_currencies(assessment)
     return [_calibration(assessment), *(_review_savings(assessment, currency) for currency in currencies)]
 
 
@@ -116,7 +115,7 @@ def _review_savings(assessment: Assessment, currency: str) -> LinePlot:
     curve, ledger = assessment.review_curves[currency], assessment.ledgers[currency]
     saved = assessment.detector.saved[currency].value
     return LinePlot(
-        f"{saved_label(assessment)} against review rate" + (f" ({currency})" if currency else ""),
+        f"{saved_label(assessment, currency)} against review rate",
         [
             Line("Reviews alone", curve.x, curve.y),
             Line("This detector's actions", ratio([ledger.alerts], ledger.rows), [saved], "points"),

@@ -5,6 +5,7 @@ from fraudline.evaluation.findings import Cell, Headline, Table
 from fraudline.evaluation.money import DECLINE, REVIEW
 
 FEW_FRAUDS = 30
+MOST_CURRENCIES = 3
 WHOLE = "z,.0f"
 
 
@@ -19,8 +20,15 @@ def percent(share: float) -> str:
     )
 
 
-def saved_label(assessment: Assessment) -> str:
-    return "Money saved" if assessment.has_amount else "Fees saved"
+def saved_label(assessment: Assessment, currency: str) -> str:
+    return ("Money saved" if assessment.has_amount else "Fees saved") + (
+        f" in {currency}" if currency else ""
+    )
+
+
+def main_currencies(assessment: Assessment) -> list[str]:
+    """The commonest few. The money table has them all."""
+    return list(assessment.ledgers)[:MOST_CURRENCIES]
 
 
 def contenders(assessment: Assessment) -> dict[str, Performance]:
@@ -48,7 +56,7 @@ def headlines(assessment: Assessment) -> list[Headline]:
     return [
         Headline("Frauds caught", caught / frauds, ".0%", f"{caught:,.0f} of {frauds:,.0f}"),
         Headline(
-            saved_label(assessment) + (f" in {currency}" if currency else ""),
+            saved_label(assessment, currency),
             assessment.detector.saved[currency].value,
             WHOLE,
             f"of {ledger.at_risk:,.0f} at risk, after costs" + ("; other currencies below" if others else ""),
@@ -75,32 +83,34 @@ def cautions(assessment: Assessment) -> list[str]:
     if not assessment.has_amount:
         found.append("There is no amount column, so savings count only the fee on each fraud.")
     if len(assessment.ledgers) > 1:
-        found.append("Currencies are never added. The costs below are taken in each currency's own units.")
+        found.append("Currencies are never added. Costs are taken in each currency's own units.")
     return found
 
 
 def comparison_table(assessment: Assessment) -> Table:
-    budget = f"Precision in the top {100 * assessment.review_rate:g}%"
-    names = {
-        "Average precision": "average_precision",
-        "ROC AUC": "roc_auc",
-        "Recall at 1% false positives": "recall_at_1pct_fpr",
-        budget: "precision_in_budget",
+    systems = contenders(assessment) | {"Flag nothing": assessment.flag_nothing}
+    measures = {
+        "average_precision": ("Average precision", ".3f"),
+        "roc_auc": ("ROC AUC", ".3f"),
+        "recall_at_1pct_fpr": ("Recall at 1% false positives", ".1%"),
+        "precision_in_budget": (f"Precision in the top {100 * assessment.review_rate:g}%", ".1%"),
     }
-    if len(assessment.ledgers) == 1:
-        names[saved_label(assessment)] = "money_saved"
+    formats = dict(measures.values())
     rows: list[list[Cell]] = [
-        [who, *(performance.estimates[name] for name in names.values())]
-        for who, performance in (contenders(assessment) | {"Flag nothing": assessment.flag_nothing}).items()
+        [label, *(system.ranking[name] for system in systems.values())]
+        for name, (label, _) in measures.items()
     ]
+    for currency in main_currencies(assessment):
+        label = saved_label(assessment, currency)
+        formats[label] = WHOLE
+        rows.append([label, *(system.saved[currency] for system in systems.values())])
     caption = "Ranges are 95% bootstrap intervals."
     if assessment.baseline:
         caption += (
             " The present system's flags count as reviews. Where it gives a score, it flags as many "
             "transactions as this detector did, and at least the review budget."
         )
-    formats = {"Recall at 1% false positives": ".1%", budget: ".1%", saved_label(assessment): WHOLE}
-    return Table(["", *names], rows, formats, "Against the alternatives", caption)
+    return Table(["", *systems], rows, formats, "Against the alternatives", caption)
 
 
 def actions_table(assessment: Assessment) -> Table:
