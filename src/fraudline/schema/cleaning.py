@@ -1,0 +1,141 @@
+"""Turn a table's columns into the values that their roles call for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from fraudline.errors import InputError, did_you_mean
+from fraudline.schema import text
+from fraudline.schema.column import Column
+from fraudline.schema.dates import date_order, read_time_of_day
+from fraudline.schema.roles import Role, Tag
+from fraudline.schema.times import parse_times
+from fraudline.schema.tokens import Tokeniser, read_issuer
+from fraudline.schema.unreadable import located, map_distinct, refuse
+from fraudline.schema.values import decimal_mark, parse_numbers
+from fraudline.schema.verdicts import ALERTS, FLAGS, read_label, read_outcome
+from fraudline.tables.headers import match_names
+from fraudline.tables.places import masked, table_name
+
+_SPELLING_SAMPLE = 500
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """A decimal mark and a date order, where they are known."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def otherwise(self, other: "Spelling | Column") -> "Spelling":
+        return Spelling(self.decimal or other.decimal, self.date_order or other.date_order)
+
+
+def spelling_shown(numbers: Sequence[pl.Series], dates: Sequence[pl.Series]) -> Spelling:
+    """What a file's columns agree on. It settles the columns that leave the question open."""
+    samples = [series.drop_nulls().head(_SPELLING_SAMPLE) for series in numbers if series.dtype == pl.String]
+    orders = {date_order(_spread(series)) for series in dates} - {None}
+    return Spelling(
+        decimal_mark(pl.concat([sample.alias("") for sample in samples])) if samples else None,
+        orders.pop() if len(orders) == 1 else None,
+    )
+
+
+def _spread(series: pl.Series) -> pl.Series:
+    filled = series.drop_nulls()
+    return filled.gather_every(len(filled) // _SPELLING_SAMPLE + 1)
+
+
+@dataclass(frozen=True)
+class Cleaner:
+    columns: tuple[Column, ...]
+    stated: Spelling  # by the user
+    tokeniser: Tokeniser | None
+
+    def clean(self, frame: pl.DataFrame) -> pl.DataFrame:
+        found = self._find_columns(frame)
+        columns = [column for column in self.columns if column.in_use and column.source in found]
+        shown = spelling_shown(
+            [frame[found[column.name]] for column in columns if column.holds_numbers],
+            [frame[found[column.name]] for column in columns if column.holds_times],
+        )
+        cleaned = []
+        for column in columns:
+            with located(frame, found[column.source]):
+                values = self.clean_series(column, frame[found[column.source]], shown)
+            if column.time_of_day:
+                with located(frame, found[column.time_of_day]):
+                    values += times_of_day(frame[found[column.time_of_day]])
+            cleaned.append(values.alias(column.name))
+        return pl.DataFrame(cleaned)
+
+    def clean_series(self, column: Column, series: pl.Series, shown: Spelling | None = None) -> pl.Series:
+        spelling = self.stated.otherwise(shown or Spelling()).otherwise(column)
+        if column.holds_times:
+            times = parse_times(series, unit=column.unit, order=spelling.date_order, decimal=spelling.decimal)
+            if column.role is Role.TIME:
+                refuse(series, times.is_null(), "is blank, but every transaction needs a time.")
+            return times
+        if column.holds_numbers:
+            return self._numbers(column, series, spelling.decimal)
+        if column.role is Role.LABEL:
+            return _labels(series)
+        read = self.text_reader(column)
+        if read is text.read_id:
+            return text.read_ids(series)
+        return text.read_each(text.read_ids(series) if column.tokenised else series, read)
+
+    def text_reader(self, column: Column) -> Callable[[str], str | None]:
+        if column.issuer_of:
+            return read_issuer
+        if column.role in (Role.ID, Role.ENTITY):
+            return self.tokeniser.token if column.tokenised and self.tokeniser else text.read_id
+        if column.tokenised and (tokeniser := self.tokeniser):
+            return lambda value: tokeniser.token(text.read_category(value) or "")
+        if column.role is Role.CATEGORY:
+            return text.read_country if column.tag is Tag.COUNTRY else text.read_category
+        return read_outcome if column.role is Role.OUTCOME else text.read_currency
+
+    def _numbers(self, column: Column, series: pl.Series, decimal: str | None) -> pl.Series:
+        numbers = parse_numbers(
+            series,
+            decimal,
+            words=ALERTS if column.tag is Tag.BASELINE else FLAGS if column.flag else None,
+            mixed_units=any(other.role is Role.CURRENCY for other in self.columns),
+        )
+        if column.role is Role.WEIGHT:
+            refuse(series, (numbers < 0).fill_null(True), "is not a weight: a number of zero or more.")
+        return numbers
+
+    @property
+    def input_names(self) -> list[str]:
+        """All of the training file's columns, so that an ignored one is never taken for another."""
+        return [column.name for column in self.columns if not column.issuer_of]
+
+    def _find_columns(self, frame: pl.DataFrame) -> dict[str, str]:
+        found = match_names(self.input_names, frame.columns)
+        needed = [column.source for column in self.columns if not column.is_optional]
+        needed += [column.time_of_day for column in self.columns if column.time_of_day]
+        if missing := [name for name in dict.fromkeys(needed) if name not in found]:
+            spare = [name for name in frame.columns if name not in found.values()]
+            listed = ", ".join(f"'{name}'" for name in missing[:8]) + (", ..." if len(missing) > 8 else "")
+            raise InputError(
+                f"The detector needs {'the column' if len(missing) == 1 else f'{len(missing)} columns'} {listed}, "
+                f"which {table_name(frame)} does not have.{masked(did_you_mean(missing[0], spare))}"
+            )
+        return found
+
+
+def times_of_day(series: pl.Series) -> pl.Series:
+    if series.dtype == pl.Datetime:  # a workbook keeps a time of day as a moment on its first day
+        series = series.dt.time()
+    if series.dtype == pl.Time:
+        return (series.cast(pl.Int64) // 1000).fill_null(0)
+    return map_distinct(text.without_blanks(series), read_time_of_day, pl.Int64).fill_null(0)
+
+
+def _labels(series: pl.Series) -> pl.Series:
+    if series.dtype == pl.Boolean or (series.dtype.is_integer() and series.is_between(0, 1).all()):
+        return series.cast(pl.Int8)
+    return map_distinct(text.as_text(series), read_label, pl.Int8)

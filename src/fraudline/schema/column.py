@@ -1,0 +1,51 @@
+"""One column's meaning, and how its values are spelt."""
+
+from dataclasses import dataclass
+
+from fraudline.schema.roles import Role, Tag
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    role: Role
+    reason: str
+    tag: Tag | None = None
+    # The user asked for it, so no later check leaves it out.
+    chosen: bool = False
+    # The training file's decimal mark and date order, for later values that could be read either way.
+    decimal: str | None = None
+    date_order: str | None = None
+    # For a time: what a bare number counts. One of `times.UNITS`.
+    unit: str | None = None
+    # For a time that is only a date: the column that holds the time of day.
+    time_of_day: str | None = None
+    # For a number: it may be written as true/false or yes/no.
+    flag: bool = False
+    # Its values are replaced by tokens as they are read.
+    tokenised: bool = False
+    # For a column that is not in the file: the column of card numbers whose issuer prefix it holds.
+    issuer_of: str | None = None
+
+    @property
+    def in_use(self) -> bool:
+        return self.role is not Role.IGNORED or self.tag is not None
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether a decision can be made without it."""
+        return self.role in (Role.LABEL, Role.OUTCOME, Role.WEIGHT, Role.ID, Role.IGNORED)
+
+    @property
+    def holds_times(self) -> bool:
+        return self.role is Role.TIME or self.tag in (Tag.DATE, Tag.REPORT_TIME)
+
+    @property
+    def holds_numbers(self) -> bool:
+        is_number = self.role in (Role.AMOUNT, Role.WEIGHT, Role.NUMERIC) or self.tag is Tag.BASELINE
+        return is_number and not self.holds_times
+
+    @property
+    def source(self) -> str:
+        """The input column that it is read from."""
+        return self.issuer_of or self.name

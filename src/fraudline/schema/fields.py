@@ -1,0 +1,65 @@
+"""Describe the row that a detector takes, for an API's documentation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fraudline.schema.column import Column
+from fraudline.schema.roles import Role
+from fraudline.schema.rows import required_names
+from fraudline.schema.schema import Schema
+from fraudline.schema.times import clock_of
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    types: tuple[str, ...]  # as JSON Schema names them, the usual one first
+    required: bool  # the key must be there
+    description: str
+    example: Any  # made up: nothing comes from the training data
+
+
+def input_fields(schema: Schema) -> list[Field]:
+    """The id and every column that a decision reads, in the training file's order."""
+    required = required_names([column for column in schema.columns if column.in_use])
+    fields = []
+    for column in schema.columns:
+        if column.issuer_of or (column.is_optional and column.role is not Role.ID):
+            continue
+        types, description, example = _describe(column)
+        nullable = () if column.role is Role.TIME else ("null",)
+        fields.append(Field(column.name, types + nullable, column.name in required, description, example))
+        if column.time_of_day:
+            fields.append(Field(column.time_of_day, ("string", "null"), True, "The time of day.", "12:00:00"))
+    return fields
+
+
+def example_row(schema: Schema) -> dict[str, Any]:
+    """A made-up row that `Schema.clean_row` accepts."""
+    return {field.name: field.example for field in input_fields(schema)}
+
+
+def _describe(column: Column) -> tuple[tuple[str, ...], str, Any]:
+    meaning = f"{(column.tag or column.role).capitalize()}."
+    if column.holds_times and clock_of(column.unit) == "calendar":
+        example = "2024-06-30" if column.time_of_day or column.tag else "2024-06-30T12:00:00Z"
+        return (
+            ("string", "number"),
+            f"{meaning} ISO 8601, in UTC unless it has a zone, or epoch time.",
+            example,
+        )
+    if column.holds_times:
+        return ("number", "string"), f"{meaning} In {column.unit}, as in the training data.", 1
+    if column.flag:
+        return ("boolean", "number", "string"), "Yes or no.", False
+    if column.holds_numbers:
+        return ("number", "string"), meaning, 25.0 if column.role is Role.AMOUNT else 1.0
+    if column.role is Role.CURRENCY:
+        return ("string", "integer"), meaning, "USD"
+    if column.role is Role.CATEGORY:
+        return ("string", "number", "boolean"), meaning, "example"
+    return (
+        ("string", "integer"),
+        meaning + " Replaced by a token as it is read." * column.tokenised,
+        "example-1",
+    )

@@ -1,0 +1,216 @@
+"""Work out what each column of a table means, from its name, its values and the user's overrides."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import polars as pl
+
+from fraudline.errors import InputError
+from fraudline.schema import key_columns as keys
+from fraudline.schema import vocabulary
+from fraudline.schema.choices import Choices, resolve
+from fraudline.schema.cleaning import spelling_shown
+from fraudline.schema.column import Column
+from fraudline.schema.dates import date_order
+from fraudline.schema.other_columns import (
+    category_tag,
+    input_column,
+    is_security_code,
+    why_left_out,
+    why_unusable,
+)
+from fraudline.schema.overrides import Overrides
+from fraudline.schema.profiles import Kind, Profile, profile_columns
+from fraudline.schema.roles import Role, Tag
+from fraudline.schema.schema import Schema
+from fraudline.schema.times import EPOCH_UNITS, STEPS, calendar_unit, usual_range
+from fraudline.schema.tokens import Tokeniser, holds_card_numbers
+from fraudline.schema.values import decimal_mark
+from fraudline.tables.headers import name_order
+from fraudline.tables.places import table_name
+
+# Each entity costs memory and time for every event, so past this many the unnamed ones become categories.
+MAX_INFERRED_ENTITIES = 8
+
+
+def infer_schema(frame: pl.DataFrame, overrides: Overrides | None = None, *, labelled: bool = True) -> Schema:
+    """With `labelled=False` the labels come from elsewhere, and no column is taken for them."""
+    if frame.is_empty():
+        raise InputError(f"There are no rows in {table_name(frame)}.")
+    choices = resolve(overrides or Overrides(), frame.columns, table_name(frame))
+    draft = _Draft(profile_columns(frame), choices)
+    draft.drop_security_codes()
+    if labelled and not draft.find(Role.LABEL, keys.find_label):
+        raise InputError(
+            f"No column of {table_name(frame)} looks like a fraud label (1/0, true/false, yes/no or fraud/legit). "
+            "Name it with --label, or give a chargeback file with --labels."
+        )
+    draft.find_key_columns()
+    draft.assign_the_rest()
+    draft.choose_payer()
+    draft.protect_card_numbers()
+    draft.record_spellings()
+    columns = [draft.columns[name] for name in frame.columns]
+    columns += [column for column in draft.columns.values() if column.issuer_of]
+    needs_secret = any(column.tokenised for column in columns)
+    schema = Schema(tuple(columns), (), choices.spelling, Tokeniser().check if needs_secret else None)
+    return replace(schema, notes=tuple(_notes(schema)))
+
+
+class _Draft:
+    """The columns that have a role so far."""
+
+    def __init__(self, profiles: list[Profile], choices: Choices) -> None:
+        self.profiles = {p.name: p for p in sorted(profiles, key=lambda profile: name_order(profile.name))}
+        self.choices = choices
+        self.columns = dict(choices.columns)
+
+    def holder(self, meaning: Role | Tag) -> Profile | None:
+        return next(iter(self.holders(meaning)), None)
+
+    def holders(self, meaning: Role | Tag) -> list[Profile]:
+        names = {name for name, column in self.columns.items() if meaning in (column.role, column.tag)}
+        return [profile for name, profile in self.profiles.items() if name in names]
+
+    def free(self) -> list[Profile]:
+        return [profile for name, profile in self.profiles.items() if name not in self.columns]
+
+    def change(self, name: str, **changes: object) -> None:
+        self.columns[name] = replace(self.columns[name], **changes)  # type: ignore[arg-type]
+
+    def find(self, meaning: Role | Tag, finder: Callable[[list[Profile]], Column | None]) -> Profile | None:
+        if self.holder(meaning) is None and (column := finder(self.free())):
+            self.columns[column.name] = column
+        return self.holder(meaning)
+
+    def drop_security_codes(self) -> None:
+        for name, profile in self.profiles.items():
+            if is_security_code(profile):
+                self.columns[name] = Column(name, Role.IGNORED, "card security codes are never kept")
+
+    def find_key_columns(self) -> None:
+        if time := self.find(Role.TIME, keys.find_time):
+            self.change(time.name, unit=_time_unit(time, self.choices.time_unit))
+            if part := keys.find_time_of_day(self.free(), time):
+                self.columns[part.name] = Column(part.name, Role.IGNORED, f"it is added to '{time.name}'")
+                self.change(time.name, time_of_day=part.name)
+            if report := self.find(Tag.REPORT_TIME, lambda free: keys.find_report_time(free, time)):
+                self.change(report.name, unit=report.calendar_unit or self.columns[time.name].unit)
+        elif self.choices.time_unit:
+            raise InputError("--time-unit is given, but no column looks like a time. Name one with --time.")
+        if amount := self.find(Role.AMOUNT, keys.find_amount):
+            self.find(Role.CURRENCY, lambda free: keys.find_currency(free, amount))
+        self.find(Role.OUTCOME, keys.find_outcome)
+        # An id is shown and stored as it is, so a card number is never taken for one.
+        self.find(
+            Role.ID, lambda free: keys.find_id([p for p in free if keys.id_name_rank(p) or not _is_card(p)])
+        )
+
+    def assign_the_rest(self) -> None:
+        for profile in self.holders(Role.CATEGORY):
+            self.change(profile.name, tag=self.columns[profile.name].tag or category_tag(profile))
+        for profile in self.holders(Role.NUMERIC):
+            if profile.kind is Kind.DATE:
+                self.change(profile.name, tag=Tag.DATE)
+        time, free = self.holder(Role.TIME), self.free()
+        for profile in free:
+            name, is_kept = profile.name, profile.name in self.choices.keep
+            reason = why_unusable(profile) or (None if is_kept else why_left_out(profile, time))
+            if _is_card(profile) and not profile.says(vocabulary.AFTERMATH, vocabulary.FREE_TEXT):
+                self.columns[name] = Column(name, Role.ENTITY, "it holds card numbers", chosen=is_kept)
+            elif reason:
+                self.columns[name] = Column(name, Role.IGNORED, reason)
+            else:
+                self.columns[name] = replace(input_column(profile, free), chosen=is_kept)
+        inferred = [profile for profile in self.holders(Role.ENTITY) if not self.columns[profile.name].chosen]
+        inferred.sort(
+            key=lambda p: (not p.says(vocabulary.PARTY), not p.says(vocabulary.ID), -p.filled_share)
+        )
+        for profile in inferred[MAX_INFERRED_ENTITIES:]:
+            reason = f"only {MAX_INFERRED_ENTITIES} entities are followed, unless you name more"
+            self.change(profile.name, role=Role.CATEGORY, reason=reason)
+
+    def choose_payer(self) -> None:
+        if not self.holder(Tag.PAYER) and (payer := keys.find_payer(self.holders(Role.ENTITY))):
+            self.change(payer.name, tag=Tag.PAYER)
+
+    def protect_card_numbers(self) -> None:
+        for name, profile in self.profiles.items():
+            column = self.columns[name]
+            is_card = column.role in (Role.ENTITY, Role.CATEGORY, Role.NUMERIC) and _is_card(profile)
+            if not column.in_use or not (is_card or name in self.choices.tokenise):
+                continue
+            if column.role is Role.NUMERIC:
+                self.change(name, role=Role.CATEGORY, tag=None)
+            elif column.role not in (Role.ENTITY, Role.CATEGORY, Role.ID):
+                raise InputError(
+                    f"The column '{name}' is the {column.tag or column.role}, so it cannot be tokenised."
+                )
+            self.change(name, tokenised=True, reason=f"{column.reason}; read as tokens")
+            issuer = f"{name}_issuer"
+            if is_card and issuer not in self.profiles:
+                reason = f"it is the first six digits of '{name}'"
+                self.columns[issuer] = Column(issuer, Role.CATEGORY, reason, issuer_of=name)
+
+    def record_spellings(self) -> None:
+        """A column that shows no spelling of its own takes the file's."""
+        numbers = [p for name, p in self.profiles.items() if self.columns[name].holds_numbers]
+        dates = [p for name, p in self.profiles.items() if self.columns[name].holds_times]
+        shown = spelling_shown([profile.series for profile in numbers], [profile.series for profile in dates])
+        for profile in numbers + dates:
+            mark = decimal_mark(profile.distinct.head(2000)) if profile.kind is Kind.NUMBER else None
+            if mark is None and shown.decimal is None and not _is_ambiguous(profile):
+                mark = "."
+            self.change(profile.name, decimal=mark or shown.decimal, flag=profile.kind is Kind.FLAG)
+        for profile in dates:
+            unit = self.columns[profile.name].unit or profile.calendar_unit
+            self.change(profile.name, date_order=date_order(profile.series) or shown.date_order, unit=unit)
+
+
+def _is_ambiguous(profile: Profile) -> bool:
+    """Whether it has text such as `1,234`, given that it shows no decimal mark."""
+    return profile.series.dtype == pl.String and profile.series.str.contains(r"[0-9][.,][0-9]{3}").any()
+
+
+def _is_card(profile: Profile) -> bool:
+    if profile.kind not in (Kind.NUMBER, Kind.TEXT) or profile.holds_dates or profile.says({"imei"}):
+        return False
+    long = profile.distinct.filter(profile.distinct.str.contains(r"^[0-9][0-9 -]{11,}$"))
+    if long.is_empty():
+        return False
+    named_so = profile.says(vocabulary.PAYERS[0]) and not profile.says({"token", "hash", "fingerprint"})
+    return holds_card_numbers(long.head(300).to_list(), len(long) / len(profile.distinct), named_so=named_so)
+
+
+def _time_unit(time: Profile, stated: str | None) -> str | None:
+    if time.kind not in (Kind.NUMBER, Kind.FLAG):
+        return None
+    plain = time.calendar_unit or calendar_unit(*usual_range(time.numbers))
+    if stated:
+        return plain if plain == f"epoch {stated}" else stated
+    if time.calendar_unit or plain in EPOCH_UNITS:
+        return plain
+    return next((vocabulary.TIME_UNIT[word] for word in time.words if word in vocabulary.TIME_UNIT), STEPS)
+
+
+def _notes(schema: Schema) -> list[str]:
+    notes = []
+    if schema.time is None:
+        notes.append("No column gives the time, so rows are taken in file order. Name one with --time.")
+    elif schema.clock == "steps":
+        notes.append(
+            f"'{schema.time}' has no unit, so history windows are counted in its own steps. "
+            "Give its unit with --time-unit."
+        )
+    if schema.amount is None:
+        notes.append("No column gives the amount, so every fraud counts alike. Name one with --amount.")
+    if not schema.entities:
+        notes.append(
+            "No column names a card, customer or merchant, so there is no history. Name one with --entity."
+        )
+    if tokenised := [f"'{column.name}'" for column in schema.columns if column.tokenised]:
+        notes.append(
+            f"Values of {', '.join(sorted(tokenised))} are replaced by tokens. To use this detector elsewhere, set "
+            "FRAUDLINE_SECRET there to the same secret (unless it is set here, it is in your config folder)."
+        )
+    return notes

@@ -1,0 +1,137 @@
+"""Read a chargeback file: transaction ids, each with an optional verdict, report time and reason code."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from fraudline.errors import InputError
+from fraudline.schema import vocabulary as v
+from fraudline.schema.column import Column
+from fraudline.schema.key_columns import id_name_rank, label_rank, report_time_rank
+from fraudline.schema.profiles import Kind, Profile, profile_columns
+from fraudline.schema.roles import Role, Tag
+from fraudline.schema.schema import Schema
+from fraudline.schema.text import read_id, read_ids
+from fraudline.schema.unreadable import located, refuse
+from fraudline.tables.headers import match_names, name_order
+from fraudline.tables.places import table_name
+from fraudline.tables.reading import read_table
+
+_TYPES = {"id": pl.String, "fraud": pl.Int8, "reported": pl.Int64, "code": pl.String}
+
+
+def read_labels(
+    source: Any, schema: Schema, *, fraud_codes: Iterable[object] = (), encoding: str | None = None
+) -> pl.DataFrame:
+    """The columns id, fraud, reported and code, in file order. Rows with a blank verdict are left out.
+
+    With no verdict column every row is a fraud or, given `fraud_codes`, every row that has one of them.
+    """
+    if schema.id is None:
+        raise InputError(
+            "Labels in a file of their own need a transaction id to match. Name its column with --id."
+        )
+    frame = read_table(source, encoding=encoding)
+    if frame.is_empty():
+        return pl.DataFrame(schema=_TYPES)
+    table = table_name(frame)
+    profiles = sorted(profile_columns(frame), key=lambda profile: name_order(profile.name))
+    ids = _find_ids(profiles, schema.id, table)
+    profiles.remove(ids)
+    verdict, reported, code = (
+        _find_verdict(profiles),
+        _find_report_time(profiles, schema, table),
+        _find_code(profiles),
+    )
+
+    columns = {"id": replace(schema.column(schema.id), name=ids.name)}
+    if verdict:
+        columns["fraud"] = Column(verdict.name, Role.LABEL, "")
+    if reported and schema.time:
+        time = schema.column(schema.time)
+        columns["reported"] = replace(
+            time, name=reported.name, role=Role.IGNORED, tag=Tag.REPORT_TIME, time_of_day=None
+        )
+    clean = Schema(tuple(columns.values()), (), schema.stated, schema.secret_check).clean(frame)
+    labels = clean.select(
+        pl.col(columns[name].name).alias(name) if name in columns else pl.lit(None, dtype).alias(name)
+        for name, dtype in _TYPES.items()
+    )
+    with located(frame, ids.name):
+        refuse(ids.series, labels["id"].is_null(), "is blank, but every label needs a transaction id.")
+    if code:
+        with located(frame, code.name):
+            labels = labels.with_columns(code=read_ids(code.series))
+
+    fraud = pl.col("fraud") if verdict else pl.lit(1)
+    if wanted := [(read_id(str(listed)) or "").lower() for listed in fraud_codes]:
+        if code is None:
+            raise InputError(
+                f"The config says which reason codes mean fraud, but {table} has no reason code column."
+            )
+        fraud = fraud * pl.col("code").str.to_lowercase().is_in(wanted).fill_null(verdict is not None)
+    return labels.with_columns(fraud=fraud.cast(pl.Int8)).drop_nulls("fraud")
+
+
+def _find_ids(profiles: list[Profile], id_name: str, table: str) -> Profile:
+    by_name = {profile.name: profile for profile in profiles}
+    # Beside `payment_id`, a bare `id` is the chargeback's own.
+    named = [profile for profile in profiles if id_name_rank(profile)]
+    named = [profile for profile in named if profile.says(v.EVENT)] or named
+    found = match_names([id_name], list(by_name))
+    if found and (by_name[found[id_name]].words != ("id",) or len(named) != 1):
+        return by_name[found[id_name]]
+    if len(named) == 1:
+        return named[0]
+    if len(profiles) == 1:
+        if any(map(str.isdigit, profiles[0].name)):
+            raise InputError(
+                f"{table} has no header: its first row holds an id. Add a first row that says {id_name}."
+            )
+        return profiles[0]
+    raise InputError(f"Cannot tell which column of {table} holds the transaction ids. Name it '{id_name}'.")
+
+
+def _find_verdict(profiles: list[Profile]) -> Profile | None:
+    def rank(profile: Profile) -> float:
+        # Such a column is the verdict even if its values cannot be read, or all its rows would be frauds.
+        is_named = profile.says(v.FRAUD, {"label", "verdict"}) and not profile.other_words(
+            v.FRAUD, v.LABEL, v.LABEL_FILLER
+        )
+        is_reason = profile.says({"reason", "code", "type", "category"})
+        return 0 if is_reason or profile.holds_dates else label_rank(profile) or is_named / 2
+
+    return max(filter(rank, profiles), key=rank, default=None)
+
+
+def _find_report_time(profiles: list[Profile], schema: Schema, table: str) -> Profile | None:
+    def rank(profile: Profile) -> float:
+        is_time = profile.holds_dates or (profile.kind is not Kind.EMPTY and profile.says(v.TIME))
+        # The transaction's own date would make each label known at once.
+        is_transactions = profile.says(v.EVENT, v.PLANNED_DATE, {"original", "resolved", "closed"})
+        if (
+            not is_time
+            or profile.kind is Kind.TIME_OF_DAY
+            or (is_transactions and not report_time_rank(profile))
+        ):
+            return 0
+        return 1 + report_time_rank(profile) + profile.says(v.REPORT, {"received", "created", "opened"})
+
+    candidates = sorted(filter(rank, profiles), key=rank, reverse=True)
+    if len(candidates) > 1 and rank(candidates[0]) == rank(candidates[1]):
+        raise InputError(
+            f"Both '{candidates[0].name}' and '{candidates[1].name}' could be the report time in {table}. "
+            "Name the right one 'reported_at'."
+        )
+    return candidates[0] if candidates and schema.time else None
+
+
+def _find_code(profiles: list[Profile]) -> Profile | None:
+    def rank(profile: Profile) -> int:
+        if profile.says(v.COUNTRY, v.CURRENCY, v.PARTY, {"auth", "zip", "postal"}):
+            return 0
+        return 2 * profile.says({"reason"}) + profile.says({"code"})
+
+    return max(filter(rank, profiles), key=rank, default=None)

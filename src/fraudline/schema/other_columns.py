@@ -1,0 +1,197 @@
+"""Give a role to each column that is not a key one: entity, category, number, or left out."""
+
+import numpy as np
+import polars as pl
+
+from fraudline.schema import vocabulary as v
+from fraudline.schema.column import Column
+from fraudline.schema.dates import DAY
+from fraudline.schema.key_columns import id_name_rank, is_status, label_rank
+from fraudline.schema.profiles import Kind, Profile
+from fraudline.schema.roles import Role, Tag
+
+# Text with more values than this is followed as an entity, unless its name says that it describes one.
+MANY_LEVELS = 100
+_FEW_LEVELS = 20
+# With fewer rows, values can all differ or all rise by chance.
+_ENOUGH_ROWS = 30
+
+
+def is_security_code(profile: Profile) -> bool:
+    is_named = profile.says(v.SECURITY_CODE) or (
+        profile.says({"security", "verification"}) and profile.says({"code", "value"})
+    )
+    # The result of checking one, such as `cvv_match`, is a fair input.
+    return is_named and profile.distinct.str.contains("^[0-9]{3,6}$").sum() > len(profile.distinct) / 2
+
+
+def why_unusable(profile: Profile) -> str | None:
+    """A reason that holds even if the user asks to keep the column."""
+    if profile.kind is Kind.NESTED:
+        return "it holds lists or objects"
+    if profile.kind is Kind.EMPTY:
+        return "it is empty"
+    return None
+
+
+def why_left_out(profile: Profile, time: Profile | None) -> str | None:
+    if profile.says(v.SENSITIVE):
+        return "sex, ethnicity and religion are left out unless you keep them"
+    if reason := _why_too_late(profile, time):
+        return reason
+    if profile.levels == 1 and profile.filled_share == 1:
+        return "it has the same value in every row"
+    if _counts_rows(profile):
+        return "it only counts the rows"
+    if time and _restates(profile, time):
+        return f"it restates the time in '{time.name}'"
+    if profile.kind is Kind.TIME_OF_DAY:
+        return "it is a time of day with no date"
+    if profile.kind is Kind.TEXT and _is_free_text(profile):
+        return "it is free text"
+    if set(profile.words) in ({"first", "name"}, {"last", "name"}, {"first"}, {"last"}, {"surname"}):
+        return "it is part of a person's name"
+    if _is_code(profile) and _never_repeats(profile) and not _names_a_party(profile):
+        return "its values hardly ever repeat"
+    return None
+
+
+def input_column(profile: Profile, others: list[Profile]) -> Column:
+    """The role of a column that is to be used."""
+    name = profile.name
+    if profile.holds_dates:
+        return Column(name, Role.NUMERIC, "it holds another date, whose age is used", Tag.DATE)
+    if profile.kind is Kind.FLAG:
+        return Column(name, Role.NUMERIC, "it holds yes or no")
+    if _is_code(profile):
+        if _names_a_party(profile):
+            if _is_lesser_part(profile, others) or _lists_kinds(profile):
+                return Column(
+                    name, Role.CATEGORY, "its values are kinds, not individuals", category_tag(profile)
+                )
+            return Column(name, Role.ENTITY, "its name says who or what took part")
+        if not profile.says(v.ATTRIBUTE, {"code"}):
+            if _is_named_as_id(profile) and profile.levels > _FEW_LEVELS:
+                return Column(name, Role.ENTITY, "it is named like an id, and its values repeat")
+            if profile.levels > MANY_LEVELS:
+                return Column(name, Role.ENTITY, "it has many values, and they repeat")
+        reason = (
+            "its numbers are codes" if profile.kind is Kind.NUMBER else "it holds text from a set of values"
+        )
+        return Column(name, Role.CATEGORY, reason, category_tag(profile))
+    if profile.says(v.MONEY) and not profile.says({"count", "num", "number", "n", "ratio", "rate", "pct"}):
+        return Column(name, Role.NUMERIC, "it holds a sum of money", Tag.MONEY)
+    return Column(name, Role.NUMERIC, "it holds numbers")
+
+
+def category_tag(profile: Profile) -> Tag | None:
+    if profile.says(v.COUNTRY):
+        return Tag.COUNTRY
+    if profile.says(v.CHANNEL) or (profile.says({"entry", "pos"}) and profile.says({"mode", "method"})):
+        return Tag.CHANNEL
+    is_merchants = profile.says(v.KIND) and profile.says({"merchant", "merch", "store", "shop", "seller"})
+    if is_merchants or profile.says({"mcc"}) or profile.words == ("category",):
+        return Tag.MERCHANT_TYPE
+    return None
+
+
+def _why_too_late(profile: Profile, time: Profile | None) -> str | None:
+    if profile.says(v.PREDICTION) and profile.says(v.FRAUD):
+        return "it is another system's verdict, which you can name as the baseline"
+    if label_rank(profile) > 1:
+        return "it looks like another label"
+    is_late = profile.says(v.AFTERMATH) or (
+        profile.says({"refund", "review"}) and profile.says(v.TIME, v.STATUS)
+    )
+    is_track_record = profile.says(v.HISTORY, v.SCORE) or any(word.isdigit() for word in profile.words[1:-1])
+    if (is_late and not is_track_record) or is_status(profile):
+        return "its name says that it is known only after the decision"
+    if time and time.holds_dates and profile.holds_dates and not profile.says(v.PLANNED_DATE):
+        later_by = (profile.moments - time.moments).drop_nulls()
+        if len(later_by) and (later_by > 0).sum() > len(later_by) / 2 and not _restates(profile, time):
+            return "its dates come after the transaction's, so they are not known at the decision"
+    return None
+
+
+def _counts_rows(profile: Profile) -> bool:
+    if not profile.is_whole or len(profile.distinct) < len(profile.sample):
+        return False
+    is_named = profile.says(v.INDEX) and not profile.other_words(v.INDEX, v.ID)[1:]
+    if is_named or len(profile.sample) < _ENOUGH_ROWS:
+        return is_named
+    span = np.ptp(profile.numbers.drop_nulls().to_numpy())
+    return bool(span < len(profile.series)) and not _names_a_party(profile)
+
+
+def _restates(profile: Profile, time: Profile) -> bool:
+    """Whether it moves with the clock. A model would learn the training period from it, not fraud."""
+    if profile.kind not in (Kind.NUMBER, Kind.DATE):
+        return False
+    both = pl.DataFrame({"time": time.moments, "value": profile.moments}).drop_nulls()
+    if both.height < 0.9 * len(profile.sample):
+        return False
+    if profile.holds_dates and time.holds_dates:
+        gaps = (both["value"] - both["time"]).to_numpy()
+        return bool(np.ptp(gaps) <= DAY and np.abs(gaps).max() <= DAY)
+    if both.height < _ENOUGH_ROWS or both["time"].n_unique() < 3 or _names_a_party(profile):
+        return False
+    if both["value"].n_unique() < (2 if profile.says(v.TIME, v.PERIOD, set(v.TIME_UNIT)) else 3):
+        return False
+    agreement = both.select(pl.corr("time", "value", method="spearman")).item()
+    return agreement > 0.999 or (agreement > 0.5 and both.sort("time", "value")["value"].is_sorted())
+
+
+def _is_free_text(profile: Profile) -> bool:
+    if profile.says(v.FREE_TEXT):
+        return profile.levels > MANY_LEVELS or profile.distinct_share > 0.5
+    is_wordy = sum(value.count(" ") >= 4 for value in profile.few_values) > len(profile.few_values) / 2
+    return is_wordy and profile.distinct_share > 0.2 and not _names_a_party(profile)
+
+
+def _never_repeats(profile: Profile) -> bool:
+    if profile.says(v.ATTRIBUTE) or len(profile.values) < _ENOUGH_ROWS:
+        return False
+    return profile.distinct_share > (0.95 if _is_named_as_id(profile) else 0.8)
+
+
+def _is_code(profile: Profile) -> bool:
+    """Whether its values name things, as against measuring them."""
+    if profile.kind is not Kind.NUMBER:
+        return profile.kind in (Kind.TEXT, Kind.TIME_OF_DAY)
+    if not profile.is_whole or profile.holds_dates or profile.says(v.HISTORY - {"num", "number", "last"}):
+        return False
+    if _is_named_as_id(profile) or _names_a_party(profile):
+        return True
+    if profile.says(v.MONEY, set(v.TIME_UNIT), v.SCORE, {"num", "number", "age", "distance", "pop"}):
+        return False
+    return profile.says(v.CODE) or profile.is_long_code
+
+
+def _is_named_as_id(profile: Profile) -> bool:
+    words = profile.words
+    leads = len(words) > 1 and words[0] == "id" and not words[1].isdigit()
+    return leads or (bool(words) and words[-1] in v.ID) or id_name_rank(profile) > 0
+
+
+def _names_a_party(profile: Profile) -> bool:
+    if not profile.says(v.PARTY - {"to", "from", "addr"}) or profile.says(v.ATTRIBUTE):
+        return False
+    if _is_named_as_id(profile):
+        return True
+    rest = [word for word in profile.other_words(v.PARTY, v.PARTY_FILLER) if not word.isdigit()]
+    return not rest and profile.words[0] not in ("num", "number", "no")
+
+
+def _lists_kinds(profile: Profile) -> bool:
+    """As `device` does with `mobile` and `desktop`."""
+    is_few = profile.levels <= _FEW_LEVELS and profile.distinct_share < 0.5
+    has_digits = profile.distinct.str.contains("[0-9@]").any()
+    return is_few and not has_digits and not _is_named_as_id(profile) and not profile.says(v.COUNTERPARTY)
+
+
+def _is_lesser_part(profile: Profile, others: list[Profile]) -> bool:
+    """Of numbered columns about one party, the one with the most values comes closest to naming it."""
+    if not profile.words[-1].isdigit():
+        return False
+    parts = [other for other in others if other.words[:-1] == profile.words[:-1] and other.words[-1:] != ()]
+    return any(other.words[-1].isdigit() and other.levels > 2 * profile.levels for other in parts)

@@ -1,0 +1,22 @@
+"""What the user says about columns, in place of what would be inferred."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Overrides:
+    label: str | None = None
+    time: str | None = None
+    time_unit: str | None = None  # of a time that is a bare number: s, ms, us, ns, min, h or d
+    amount: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    baseline: str | None = None
+    entity: tuple[str, ...] = ()  # as well as those inferred
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # use these, though they would be left out
+    tokenise: tuple[str, ...] = ()
+    roles: Mapping[str, str] = field(default_factory=dict)  # column to the name of a role or tag
+    date_order: str | None = None  # dmy, mdy or ymd
+    decimal: str | None = None  # "." or ","

@@ -1,0 +1,203 @@
+"""Clean one row in microseconds. Only the commonest forms are read here; the rest go through a table's parsers."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from difflib import get_close_matches
+from functools import lru_cache
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fraudline.errors import InputError
+from fraudline.schema.cleaning import Cleaner, times_of_day
+from fraudline.schema.column import Column
+from fraudline.schema.roles import Role, Tag
+from fraudline.schema.times import EPOCH_UNITS, LATEST, SCALES, calendar_unit, clock_of
+from fraudline.schema.unreadable import UnreadableError
+from fraudline.schema.verdicts import read_label
+from fraudline.tables.headers import MAX_COLUMNS, match_names, name_key
+from fraudline.tables.places import quoted
+
+Reader = Callable[[Any], Any]
+
+_ISO_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
+).fullmatch
+_PLAIN_NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?", re.ASCII).fullmatch
+_EPOCH, _EPOCH_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_EXACT = 2**53
+
+
+class RowCleaner:
+    def __init__(self, cleaner: Cleaner) -> None:
+        self._cleaner = cleaner
+        self._columns = [column for column in cleaner.columns if column.in_use]
+        self.readers = {column.name: self._reader(column) for column in self._columns}
+        self._dated = next((column for column in self._columns if column.time_of_day), None)
+        self._has_nested_names = any("." in column.source for column in self._columns)
+        # A client sends the same keys each time, so they are matched to columns once.
+        self._plan = lru_cache(maxsize=64)(self._make_plan)
+
+    def clean(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        if type(row) is not dict and not isinstance(row, Mapping):
+            raise InputError(
+                f"A transaction must be an object of names and values, not a {type(row).__name__}."
+            )
+        if self._has_nested_names:
+            row = _flattened(row)
+        blanks, steps, time_of_day = self._plan(tuple(row))
+        clean = blanks.copy()
+        try:
+            for name, key, read in steps:
+                clean[name] = read(row[key])
+            if self._dated:
+                key = time_of_day
+                clean[self._dated.name] += times_of_day(_as_series(row[key]))[0]
+        except UnreadableError as error:
+            raise InputError(f"Field '{key}': {error.detail}") from None
+        return clean
+
+    def _make_plan(self, keys: tuple[Any, ...]) -> tuple[dict[str, Any], list[tuple[str, str, Reader]], str]:
+        """A row of blanks, the key and reader that fill each column, and the key of any time of day."""
+        if len(keys) > MAX_COLUMNS:
+            raise InputError(f"A transaction has {len(keys):,} fields. The limit is {MAX_COLUMNS:,}.")
+        names = [key for key in keys if isinstance(key, str)]
+        found = match_names(self._cleaner.input_names, names)
+        absent = [column for column in self._columns if column.source not in found]
+        known = set(found.values())
+        _refuse_misspelt([name for name in names if name not in known], absent)
+        for name in required_names(self._columns):
+            if name not in found:
+                raise InputError(f"Field '{name}' is missing.")
+        present = [column for column in self._columns if column.source in found]
+        return (
+            {
+                column.name: None
+                for column in self._columns
+                if column.source in found or not column.is_optional
+            },
+            [(column.name, found[column.source], self.readers[column.name]) for column in present],
+            found[self._dated.time_of_day] if self._dated and self._dated.time_of_day else "",
+        )
+
+    def _reader(self, column: Column) -> Reader:
+        def as_in_a_table(value: Any) -> Any:
+            if value is None and column.role not in (Role.TIME, Role.WEIGHT):
+                return None
+            if isinstance(value, bool | np.bool_) and column.role in (Role.ID, Role.ENTITY, Role.CURRENCY):
+                raise UnreadableError(value, "should be text.")
+            return self._cleaner.clean_series(column, _as_series(value))[0]
+
+        if column.holds_times:
+            return _time_reader(column, as_in_a_table)
+        if column.role is Role.WEIGHT:
+            return as_in_a_table
+        if column.holds_numbers:
+            has_point = (self._cleaner.stated.decimal or column.decimal) == "."
+            return _number_reader(column.flag, has_point, as_in_a_table)
+        read = read_label if column.role is Role.LABEL else self._cleaner.text_reader(column)
+        if column.role in (Role.ID, Role.ENTITY) or column.tokenised or column.issuer_of:
+            return _text_reader(read, False, as_in_a_table)
+        return _text_reader(lru_cache(maxsize=1024)(read), column.role is not Role.CURRENCY, as_in_a_table)
+
+
+def required_names(columns: list[Column]) -> list[str]:
+    """The keys that every row must have. Only the time must also have a value."""
+    names = [c.name for c in columns if c.role in (Role.TIME, Role.AMOUNT) or c.tag is Tag.PAYER]
+    return names + [column.time_of_day for column in columns if column.time_of_day]
+
+
+def _time_reader(column: Column, otherwise: Reader) -> Reader:
+    is_calendar = clock_of(column.unit) == "calendar"
+
+    def read(value: Any) -> Any:
+        kind = type(value)
+        if is_calendar and kind is str and _ISO_TIME(value):
+            try:
+                value, kind = datetime.fromisoformat(value), datetime
+            except ValueError:
+                return otherwise(value)
+        if is_calendar and kind is datetime:
+            return (value - (_EPOCH_UTC if value.tzinfo else _EPOCH)) // _MICROSECOND
+        if (kind is int or kind is float) and -_EXACT < value < _EXACT:
+            unit = calendar_unit(value, value) if is_calendar else column.unit
+            scale = (EPOCH_UNITS if is_calendar else SCALES).get(unit or "")
+            if scale and abs(moment := float(value) * scale) < LATEST:
+                return round(moment)
+        return otherwise(value)
+
+    return read
+
+
+def _number_reader(is_flag: bool, has_point: bool, otherwise: Reader) -> Reader:
+    def read(value: Any) -> Any:
+        kind = type(value)
+        if kind is float and isfinite(value):
+            return value
+        if (
+            (kind is int and -_EXACT < value < _EXACT)
+            or (kind is bool and is_flag)
+            or (kind is str and has_point and _PLAIN_NUMBER(value))
+        ):
+            return float(value)
+        return None if kind is str and not value else otherwise(value)
+
+    return read
+
+
+def _text_reader(read_text: Reader, takes_bool: bool, otherwise: Reader) -> Reader:
+    def read(value: Any) -> Any:
+        kind = type(value)
+        if kind is str:
+            return read_text(value)
+        if (kind is int and value.bit_length() < 256) or (kind is bool and takes_bool):
+            return read_text(str(value))
+        if kind is float and value.is_integer() and 0 < value < _EXACT:
+            return read_text(str(int(value)))
+        return otherwise(value)
+
+    return read
+
+
+def _as_series(value: Any) -> pl.Series:
+    if isinstance(value, np.generic):
+        value = value.astype("datetime64[us]").item() if isinstance(value, np.datetime64) else value.item()
+    if isinstance(value, float | Decimal) and not isfinite(value):
+        raise UnreadableError(value, "is not a finite number. Send null for a blank.")
+    if isinstance(value, int) and value.bit_length() > 63:
+        if value.bit_length() > 256:
+            raise UnreadableError(None, "is too large.")
+        value = str(value)
+    if isinstance(value, datetime):
+        value = value.isoformat()
+    if isinstance(value, str):
+        value = value.encode(errors="replace").decode()
+    if value is not None and not isinstance(value, str | int | float | Decimal | date | time | timedelta):
+        raise UnreadableError(None, f"is a {type(value).__name__}, where one plain value is needed.")
+    return pl.Series([float(value) if isinstance(value, Decimal) and value % 1 else value])
+
+
+def _flattened(row: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """With the dotted names that nested records get in a file."""
+    flat = {}
+    for key, value in row.items():
+        if isinstance(value, Mapping) and prefix.count(".") < 16:
+            flat.update(_flattened(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _refuse_misspelt(unknown: list[str], absent: list[Column]) -> None:
+    """A misspelt key would be dropped, and its column scored as a blank."""
+    wanted = {name_key(c.source): c.source for c in absent if not c.is_optional or c.role is Role.ID}
+    for key in unknown[:200] if wanted else ():
+        for close in get_close_matches(name_key(key[:200]), wanted, n=1, cutoff=0.82):
+            # `address2` is another field than `address1`, not a slip.
+            if re.findall(r"\d+", key) == re.findall(r"\d+", close):
+                raise InputError(f"Field {quoted(key)} is unknown. Did you mean '{wanted[close]}'?")

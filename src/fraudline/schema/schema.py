@@ -1,0 +1,189 @@
+"""What each column of a table means, and the one way from a user's values to clean ones."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import polars as pl
+
+from fraudline.errors import InputError, did_you_mean
+from fraudline.schema.cleaning import Cleaner, Spelling
+from fraudline.schema.column import Column
+from fraudline.schema.roles import Role, Tag
+from fraudline.schema.rows import RowCleaner
+from fraudline.schema.times import clock_of
+from fraudline.schema.tokens import Tokeniser
+from fraudline.schema.unreadable import UnreadableError
+from fraudline.stored import State
+from fraudline.tables.headers import match_names, name_order
+
+__all__ = ["Column", "Schema"]
+
+_STATE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`columns` is in the training file's order. Every list of names is sorted, so that order changes nothing."""
+
+    columns: tuple[Column, ...]
+    notes: tuple[str, ...] = ()
+    stated: Spelling = field(default_factory=Spelling)
+    # Recognises the secret that tokenised columns were made with, and does not reveal it.
+    secret_check: str | None = None
+
+    @cached_property
+    def label(self) -> str | None:
+        return self._only(Role.LABEL)
+
+    @cached_property
+    def time(self) -> str | None:
+        return self._only(Role.TIME)
+
+    @cached_property
+    def amount(self) -> str | None:
+        return self._only(Role.AMOUNT)
+
+    @cached_property
+    def currency(self) -> str | None:
+        return self._only(Role.CURRENCY)
+
+    @cached_property
+    def id(self) -> str | None:
+        return self._only(Role.ID)
+
+    @cached_property
+    def outcome(self) -> str | None:
+        return self._only(Role.OUTCOME)
+
+    @cached_property
+    def weight(self) -> str | None:
+        return self._only(Role.WEIGHT)
+
+    @cached_property
+    def report_time(self) -> str | None:
+        return self._only(Tag.REPORT_TIME)
+
+    @cached_property
+    def baseline(self) -> str | None:
+        return self._only(Tag.BASELINE)
+
+    @cached_property
+    def payer(self) -> str | None:
+        return self._only(Tag.PAYER)
+
+    @cached_property
+    def entities(self) -> tuple[str, ...]:
+        """The payer comes first."""
+        return tuple(sorted(self.named(Role.ENTITY), key=lambda name: name != self.payer))
+
+    @cached_property
+    def categories(self) -> tuple[str, ...]:
+        return self.named(Role.CATEGORY)
+
+    @cached_property
+    def numerics(self) -> tuple[str, ...]:
+        """With those tagged as money or as dates."""
+        return self.named(Role.NUMERIC)
+
+    @cached_property
+    def clock(self) -> str | None:
+        """ "calendar" for real dates, "elapsed" for a known unit from an unknown start, or "steps"."""
+        return clock_of(self.column(self.time).unit) if self.time else None
+
+    def named(self, meaning: Role | Tag) -> tuple[str, ...]:
+        """The names of the columns with this role or tag."""
+        return tuple(column.name for column in self._sorted if meaning in (column.role, column.tag))
+
+    def column(self, name: str) -> Column:
+        """The column of this name, whatever its case or spacing."""
+        if name not in self._by_name:
+            matches = [own for own in self._by_name if match_names([own], [name])]
+            if not matches:
+                raise InputError(f"There is no column '{name}'.{did_you_mean(name, self._by_name)}")
+            name = matches[0]
+        return self._by_name[name]
+
+    def without(self, name: str, reason: str) -> "Schema":
+        """This schema with one more column left out. If that was the payer, another entity takes its place."""
+        name = self.column(name).name
+        heir = self.entities[1] if name == self.payer and len(self.entities) > 1 else None
+
+        def changed(column: Column) -> Column:
+            if column.name == name:
+                return Column(name, Role.IGNORED, reason, issuer_of=column.issuer_of)
+            return replace(column, tag=Tag.PAYER) if column.name == heir else column
+
+        return replace(self, columns=tuple(map(changed, self.columns)))
+
+    def clean(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The same rows, with the columns in use under their training names, and null for a blank.
+
+        Times are Int64 microseconds, numbers Float64, the label Int8 and the rest String. Categories are in
+        lower case and currencies in upper case. Columns that a decision does not need may be absent.
+        """
+        return self._cleaner.clean(frame)
+
+    def clean_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """What `clean` gives for one row. Only the time, amount and payer must have a key."""
+        return self._row_cleaner.clean(row)
+
+    def clean_value(self, name: str, value: Any) -> Any:
+        """A literal as it would be in this column of a clean row: a card number's token, `us` for `US`."""
+        column = self.column(name)
+        if not column.in_use:
+            raise InputError(f"The column '{column.name}' is not in use: {column.reason}.")
+        try:
+            return self._row_cleaner.readers[column.name](value)
+        except UnreadableError as error:
+            raise InputError(f"Column '{column.name}': {error.detail}") from None
+
+    def to_state(self) -> State:
+        columns = [
+            asdict(column) | {"role": column.role.value, "tag": column.tag and column.tag.value}
+            for column in self.columns
+        ]
+        return {
+            "version": _STATE_VERSION,
+            "columns": columns,
+            "notes": list(self.notes),
+            "stated": asdict(self.stated),
+            "secret_check": self.secret_check,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        if state["version"] > _STATE_VERSION:
+            raise InputError("This detector was saved by a later release of Fraudline. Upgrade to open it.")
+        columns = tuple(
+            Column(**column | {"role": Role(column["role"]), "tag": column["tag"] and Tag(column["tag"])})
+            for column in state["columns"]
+        )
+        schema = cls(columns, tuple(state["notes"]), Spelling(**state["stated"]), state["secret_check"])
+        _ = schema._cleaner  # a wrong secret is refused now, not at the first payment
+        return schema
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies leave the cached readers, and with them the secret, behind."""
+        return type(self), (self.columns, self.notes, self.stated, self.secret_check)
+
+    def _only(self, meaning: Role | Tag) -> str | None:
+        return next(iter(self.named(meaning)), None)
+
+    @cached_property
+    def _sorted(self) -> tuple[Column, ...]:
+        return tuple(sorted(self.columns, key=lambda column: name_order(column.name)))
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self._sorted}
+
+    @cached_property
+    def _cleaner(self) -> Cleaner:
+        needs_secret = any(column.tokenised for column in self.columns)
+        return Cleaner(self._sorted, self.stated, Tokeniser(self.secret_check) if needs_secret else None)
+
+    @cached_property
+    def _row_cleaner(self) -> RowCleaner:
+        return RowCleaner(self._cleaner)

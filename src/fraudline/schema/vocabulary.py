@@ -1,0 +1,125 @@
+"""The words that column names are made of, grouped by what they suggest."""
+
+KNOWN: set[str] = set()
+
+
+def _words(text: str) -> frozenset[str]:
+    KNOWN.update(text.split())
+    return frozenset(text.split())
+
+
+# What a row is.
+EVENT = _words(
+    "transaction transactions trans txn tx trx tran trn payment order claim transfer purchase event charge "
+    "invoice booking auth authorisation authorization operation application record psp"
+)
+INSURANCE = _words("claim policy incident accident claimant insured")
+
+FRAUD = _words("fraud fraudulent frauds fraude betrug")
+# Wrongdoing under other names, which is the label where no column says fraud.
+WRONGDOING = _words(
+    "chargeback charged cbk scam laundering misstate misstated misstatement illicit abuse disputed anomaly"
+)
+LABEL = _words("label class target y truth verdict")
+LABEL_FILLER = EVENT | _words(
+    "is was has flag ind indicator found p reported confirmed status bool back ground"
+)
+PREDICTION = _words("flagged predicted prediction suspected suspicious alert alerted blocked rule")
+SCORE = _words("score risk probability prob")
+# Known only once a payment has been decided, disputed or investigated.
+AFTERMATH = (
+    FRAUD
+    | WRONGDOING
+    | _words(
+        "dispute verdict investigation investigated investigator analyst reviewed reviewer resolution resolved "
+        "recovered recovery refunded decline declined settled settlement label labelled labeled siu"
+    )
+)
+HISTORY = _words(
+    "prior previous prev past last history historical count cnt num number n rate ratio avg average mean "
+    "median max min std lifetime since before"
+)
+
+DATE = _words("date datetime timestamp ts at created datum fecha zeitpunkt zeitstempel")
+TIME = DATE | _words("time dt step steps tick period zeit uhrzeit hora heure when unix epoch")
+TIME_FILLER = EVENT | _words("utc local elapsed in of on the fiscal occurred authorized authorised placed")
+TIME_UNIT = {
+    word: unit
+    for unit, words in {
+        "ns": "ns nanos nanoseconds",
+        "us": "micros microseconds",
+        "ms": "ms millis milliseconds",
+        "s": "s sec secs second seconds",
+        "min": "mins minute minutes",
+        "h": "h hr hrs hour hours",
+        "d": "day days",
+    }.items()
+    for word in _words(words)
+}
+PERIOD = _words("week month quarter year fyear")
+# The highest value of a number that only goes round, such as the hour of the day.
+CYCLE = {"second": 60, "minute": 60, "hour": 24, "hr": 24, "day": 31, "week": 53, "month": 12, "quarter": 4}
+OTHER_DATE = _words(
+    "birth dob born signup sign registered registration joined join opened open bind start issued first since "
+    "last previous prev updated modified login inception"
+)
+PLANNED_DATE = _words(
+    "expiry expiration expires exp due scheduled end until departure travel checkin renewal"
+)
+REPORT = _words("report reported confirmed notified detected flagged")
+
+AMOUNT = _words("amount amt betrag montant importe monto valor importo bedrag")
+WEAK_AMOUNT = _words("total value price sum gross paid spend cost subtotal")
+AMOUNT_FILLER = EVENT | _words("total grand claimed in cents minor units local original")
+NOT_THE_AMOUNT = HISTORY | _words(
+    "fee fees tax vat balance limit refund discount shipping tip cashback daily monthly annual items quantity "
+    "qty approved rank log"
+)
+MONEY = (
+    AMOUNT
+    | WEAK_AMOUNT - {"total", "value", "sum"}
+    | _words("balance bal limit fee fees premium deductible deductable income salary tax refund payout")
+)
+CURRENCY = _words("currency ccy curr währung waehrung devise moneda")
+STATUS = _words("status outcome result disposition decision response")
+
+ID = _words("id ids no nr num number key ref reference uuid guid hash token fingerprint identifier")
+INDEX = _words("unnamed index idx row rownum seq sequence line serial")
+
+# Who pays, the likeliest kind first.
+PAYERS = (
+    _words("card pan cc creditcard karte carte tarjeta"),
+    _words("customer cust client user buyer payer cardholder shopper member consumer kunde kunden cliente"),
+    _words("account acct acc iban wallet sender orig origin originator from debtor source src konto cuenta"),
+    _words("claimant policyholder insured patient applicant policy firm company"),
+    _words("email phone mobile msisdn"),
+)
+COUNTERPARTY = _words(
+    "merchant merch seller store shop terminal payee recipient receiver beneficiary dest destination dst to "
+    "creditor counterparty vendor provider agent broker garage repairer atm händler haendler"
+)
+PARTY = COUNTERPARTY.union(*PAYERS, _words("device ip session cookie address addr"))
+PARTY_FILLER = ID | _words("name code credit debit bank billing shipping delivery ship e mail org")
+
+COUNTRY = _words("country cntry nation land pays pais país")
+CHANNEL = _words("channel kanal canal")
+KIND = _words("type category cat kind group segment class industry sector")
+# Numbers under these names are codes, with no order or size.
+CODE = (
+    COUNTRY
+    | CHANNEL
+    | KIND
+    | _words("mcc sic naics zip zipcode postcode postal plz bin iin code region state province mode method")
+    | _words("addr branch brand network scheme tier plan status currency cd")
+)
+# A fact about someone, as against who they are.
+ATTRIBUTE = CODE - {"code", "addr", "branch"} | _words(
+    "city town domain age job occupation level os browser model make language last4 expiry exp present "
+    "verified match lat long lon latitude longitude days months years tenure pop count score balance limit"
+)
+FREE_TEXT = _words("description desc note notes comment comments memo narrative remarks message text details")
+SENSITIVE = _words("sex gender ethnicity ethnic race religion religious geschlecht sexe sexo")
+SECURITY_CODE = _words("cvv cvc csc cvn pin")
+
+# Only so that names typed without gaps, such as `oldbalance`, come apart.
+_words("old new security entry pos")

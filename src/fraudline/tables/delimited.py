@@ -1,0 +1,124 @@
+"""Read CSV and its kin, with every cell as text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import polars as pl
+
+from fraudline.errors import InputError
+from fraudline.tables.headers import distinct_names
+from fraudline.tables.layout import HEADER_SEARCH_ROWS, find_header, rows_holding, table_from_cells
+
+_SEPARATORS = [",", ";", "\t", "|"]
+_SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_SAMPLE_BYTES = 32_000
+_BATCH_ROWS = 50_000
+
+
+def read_delimited(data: bytes, source: str) -> tuple[pl.DataFrame, pl.Series]:
+    """The table in UTF-8 text, and the row number of each of its records."""
+    if stated := _SEPARATOR_LINE.match(data):
+        separator, data = stated[1].decode(), data[stated.end() :]
+    else:
+        separator = _detect_separator(data)
+    top = list(islice(_records(data, separator, source), HEADER_SEARCH_ROWS))
+    header_at = find_header(top, source)
+    header = top[header_at]
+    distinct_names(header, source)  # refuses too many columns before they are read
+    body = _read_regular(data, separator, top, header_at)
+    short_rows: dict[int, int] = {}
+    if body is None:
+        body, short_rows = _read_irregular(data, separator, header, header_at, source)
+    table, rows = table_from_cells(body, header, header_at + 2, source)
+    # Totals and sign-offs may be short, and have gone by now.
+    if short_rows and len(kept := rows.filter(rows.is_in(list(short_rows)))):
+        raise InputError(
+            f"Row {kept[0]} of {source} has {short_rows[kept[0]]} of the header's {len(header)} fields. "
+            "The file may be cut off, or a separator may be missing."
+        )
+    return table, rows
+
+
+def _detect_separator(data: bytes) -> str:
+    from clevercsv import Detector
+
+    lines = data[: max(_SAMPLE_BYTES, 3 * data.find(b"\n", 0, 10**6))].decode(errors="ignore").splitlines()
+    sample = "\n".join(lines[: min(HEADER_SEARCH_ROWS, len(lines) - (len(data) > _SAMPLE_BYTES))])
+    dialect = Detector().detect(sample.replace("\0", ""), delimiters=_SEPARATORS) if sample.strip() else None
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def _records(data: bytes, separator: str, source: str) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+    count = 0
+    try:
+        for record in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            count += 1
+            yield record
+    except csv.Error as error:
+        raise InputError(
+            f"Row {count + 1} of {source} has a quotation mark that is stray or never closed, "
+            f"or the file is cut off ({error})."
+        ) from None
+
+
+def _read_regular(data: bytes, separator: str, top: list[list[str]], header_at: int) -> pl.DataFrame | None:
+    """The cells below the header, at Polars' speed, or nothing unless every row has the header's width."""
+    width = len(top[header_at])
+    try:
+        body = pl.read_csv(
+            data,
+            separator=separator,
+            has_header=False,
+            skip_rows=header_at + 1,
+            schema={str(place): pl.String for place in range(width)},
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if body.is_empty() or (b' "' in data and body.select(_any_cell_starts_with(' "')).item()):
+        return None
+    # Polars fills a short row with blanks and says nothing, so count the separators.
+    if body[:, -1].has_nulls():
+        found = data.count(separator.encode()) - sum(
+            max(len(row) - 1, 0) + "".join(row).count(separator) for row in top[: header_at + 1]
+        )
+        if b'"' in data:
+            found -= sum(body.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
+        empty_rows = len(rows_holding(body, [None] * width))
+        if found not in ((width - 1) * body.height, (width - 1) * (body.height - empty_rows)):
+            return None
+    return body
+
+
+def _any_cell_starts_with(prefix: str) -> pl.Expr:
+    return pl.any_horizontal(pl.all().str.starts_with(prefix).any())
+
+
+def _read_irregular(
+    data: bytes, separator: str, header: list[str], header_at: int, source: str
+) -> tuple[pl.DataFrame, dict[int, int]]:
+    """The cells below the header, one row at a time, and the width of each row that is too short."""
+    width = len(header)
+    named_width = max(place for place, name in enumerate(header, 1) if name.strip())
+    schema = {str(place): pl.String for place in range(width)}
+    records = islice(enumerate(_records(data, separator, source), 1), header_at + 1, None)
+    batches = [pl.DataFrame(schema=schema)]
+    short_rows = {}
+    while batch := list(islice(records, _BATCH_ROWS)):
+        for row, record in batch:
+            if len(record) == width:
+                continue
+            if "".join(record[width:]).strip():
+                raise InputError(
+                    f"Row {row} of {source} has {len(record)} fields, but the header has {width}. "
+                    f"A value that holds {separator!r} needs quotation marks around it."
+                )
+            if len(record) < named_width:
+                short_rows[row] = len(record)
+            record[:] = (record + [""] * width)[:width]
+        columns = zip(*(record for _, record in batch), strict=True)
+        batches.append(pl.DataFrame(dict(zip(schema, columns, strict=True)), schema=schema))
+    return pl.concat(batches).with_columns(pl.all().replace("", None)), short_rows

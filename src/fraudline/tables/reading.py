@@ -1,0 +1,137 @@
+"""Read a table from a file, a folder of parts or a frame."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import polars as pl
+
+from fraudline.errors import InputError, did_you_mean
+from fraudline.tables.contents import UNPACKERS, as_utf8, read_bytes
+from fraudline.tables.delimited import read_delimited
+from fraudline.tables.headers import distinct_names, match_names, name_order
+from fraudline.tables.json_records import read_json_records
+from fraudline.tables.pandas_frames import from_pandas, is_pandas_frame
+from fraudline.tables.places import Part, remember_origin
+from fraudline.tables.workbooks import read_workbook
+
+_PARQUET = {".parquet", ".pq"}
+_WORKBOOK = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_JSON_LINES = {".jsonl", ".ndjson"}
+_PARTS = _PARQUET | _WORKBOOK | _JSON_LINES | {".csv", ".tsv"}
+# In a folder of other parts, these are notes and manifests.
+_PARTS_IF_ALONE = {".json", ".txt", ""}
+
+
+def read_table(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
+    """The table in a file, a folder of parts, or a Polars or pandas frame.
+
+    Delimited text gives String columns, so that `007` survives. Other formats keep their types.
+    """
+    if isinstance(source, pl.LazyFrame):
+        source = source.collect()
+    if isinstance(source, pl.DataFrame):
+        return _flat(source, "The table")
+    if is_pandas_frame(source):
+        return _flat(from_pandas(source), "The table")
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Expected a path, or a Polars or pandas frame, but got a {type(source).__name__}.")
+    path = Path(source).expanduser()
+    try:
+        frame, parts = _read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding)
+    except FileNotFoundError:
+        neighbours = [file.name for file in path.parent.glob("*")]
+        raise InputError(f"{path} does not exist.{did_you_mean(path.name, neighbours)}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
+    remember_origin(frame, str(path), parts)
+    return frame
+
+
+def _format(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix.lower() in UNPACKERS else path).suffix.lower()
+
+
+def _read_file(path: Path, encoding: str | None) -> tuple[pl.DataFrame, list[Part]]:
+    rows = None
+    if _format(path) in _WORKBOOK:
+        frame, rows = read_workbook(path)
+    elif _format(path) in _PARQUET:
+        frame = _read_parquet(path)
+    else:
+        text = as_utf8(read_bytes(path), encoding, str(path))
+        if _format(path) in _JSON_LINES or _format(path) == ".json":
+            frame, rows = read_json_records(text, str(path))
+        else:
+            frame, rows = read_delimited(text, str(path))
+    if rows is None:
+        rows = pl.int_range(1, frame.height + 1, dtype=pl.UInt32, eager=True)
+    return _flat(frame, str(path)), [Part(str(path), rows)]
+
+
+def _read_parquet(path: Path) -> pl.DataFrame:
+    try:
+        with path.open("rb") as file:
+            return pl.read_parquet(file)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"Cannot read {path} as Parquet. It may be cut off or damaged: {cause}.") from error
+
+
+def _flat(frame: pl.DataFrame, source: str) -> pl.DataFrame:
+    """The frame with tidy names, and nested records spread into columns such as `card.country`."""
+    while nested := [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Struct)]:
+        try:
+            frame = frame.unnest(nested, separator=".")
+        except pl.exceptions.DuplicateError:
+            raise InputError(f"{source} has a nested field and a column of the same dotted name.") from None
+    names = distinct_names(frame.columns, source)
+    return frame if names == frame.columns else frame.rename(dict(zip(frame.columns, names, strict=True)))
+
+
+def _read_folder(folder: Path, encoding: str | None) -> tuple[pl.DataFrame, list[Part]]:
+    frames: list[pl.DataFrame] = []
+    parts: list[Part] = []
+    for file in _part_files(folder):
+        frame, (part,) = _read_file(file, encoding)
+        frame = frame.with_columns(_partition_columns(file.relative_to(folder), frame.columns))
+        frames.append(_aligned(frame, part.file, frames[0].columns, parts[0].file) if frames else frame)
+        parts.append(part)
+    try:
+        return pl.concat(frames, how="vertical_relaxed"), parts
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"The files in {folder} differ in a column's type: {error}") from error
+
+
+def _part_files(folder: Path) -> list[Path]:
+    files = [
+        file
+        for file in folder.rglob("*")
+        if file.is_file()
+        and file.stat().st_size
+        and not any(name.startswith((".", "_", "~$")) for name in file.relative_to(folder).parts)
+    ]
+    for formats in (_PARTS, _PARTS_IF_ALONE):
+        if found := [file for file in files if _format(file) in formats]:
+            return sorted(found, key=lambda file: name_order(str(file).replace("-", "x").replace("/", "x")))
+    raise InputError(f"The folder {folder} holds no CSV, Parquet, JSON Lines or Excel files.")
+
+
+def _partition_columns(file: Path, present: list[str]) -> list[pl.Expr]:
+    """Spark and Hive keep a column's value in a folder's name, as in `date=2024-06-01`."""
+    pairs = [unquote(name).split("=", 1) for name in file.parent.parts if "=" in name]
+    return [
+        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, dtype=pl.String).alias(name)
+        for name, value in pairs
+        if name not in present
+    ]
+
+
+def _aligned(frame: pl.DataFrame, file: str, names: list[str], first_file: str) -> pl.DataFrame:
+    matches = match_names(names, frame.columns)
+    odd = [name for name in names if name not in matches]
+    odd += [name for name in frame.columns if name not in matches.values()]
+    if odd:
+        raise InputError(f"Only one of {first_file} and {file} has the column '{odd[0]}'. Parts must agree.")
+    return pl.DataFrame([frame[present].alias(name) for name, present in matches.items()])

@@ -1,0 +1,50 @@
+"""Read the table in a spreadsheet workbook."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from fraudline.errors import InputError
+from fraudline.tables.headers import name_key, tidy_name
+from fraudline.tables.layout import HEADER_SEARCH_ROWS, Cells, find_header, table_from_cells
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+
+def read_workbook(path: Path) -> tuple[pl.DataFrame, pl.Series]:
+    """The sheet with the most cells, so that a cover or a summary is passed over, and its row numbers."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        name, top = _largest_sheet(book, path)
+        header_at = find_header(top, str(path))
+        body = book.load_sheet(name, header_row=header_at, schema_sample_rows=None).to_polars()
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"Cannot read {path} as a workbook: {str(error).splitlines()[0]}.") from error
+    return table_from_cells(body, top[header_at], header_at + 2, str(path))
+
+
+def _largest_sheet(book: "ExcelReader", path: Path) -> tuple[str, list[Cells]]:
+    """Its name and first rows."""
+    sheets = [
+        book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEADER_SEARCH_ROWS, dtypes="string")
+        for name in book.sheet_names
+    ]
+    sheets.sort(key=lambda sheet: (sheet.visible != "visible", -sheet.total_height * sheet.width))
+    largest, *others = sheets
+    top: list[Cells] = list(largest.to_polars().rows())
+    header = _keys(top[find_header(top, str(path))])
+    for other in others:
+        if other.visible == "visible" and header in map(_keys, other.to_polars().rows()):
+            raise InputError(
+                f"The sheets '{largest.name}' and '{other.name}' of {path} have the same columns. "
+                "Save each sheet as a file, and name one file or their folder."
+            )
+    return largest.name, top
+
+
+def _keys(row: Cells) -> set[str]:
+    return {name_key(tidy_name(cell)) for cell in row if cell}

@@ -1,0 +1,47 @@
+"""Write a table as CSV or Parquet."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+
+from fraudline.errors import InputError
+from fraudline.tables.atomic import atomic_path
+
+_FORMULA_START = r"^[=+\-@\t\r]"
+_NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
+
+
+def check_table_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a name that `write_table` would refuse, before a long job starts."""
+    if Path(path).suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"Cannot write {path}: its name must end in .csv or .parquet.")
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    check_table_path(path)
+    with atomic_path(path) as temporary:
+        try:
+            if Path(path).suffix.lower() == ".csv":
+                _for_spreadsheets(frame).write_csv(temporary)
+            else:
+                frame.write_parquet(temporary)
+        except pl.exceptions.ComputeError as error:  # how the Parquet writer reports a full disk
+            raise InputError(f"Cannot write {path}: {error}.") from error
+
+
+def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with lists joined, and an apostrophe before text that a spreadsheet would run."""
+    frame = frame.with_columns(
+        pl.col(pl.List(pl.String)).list.join("; "),
+        pl.selectors.by_dtype(pl.Categorical, pl.Enum).cast(pl.String),
+    )
+    names = pl.select(_as_text(pl.lit(pl.Series(frame.columns, dtype=pl.String)))).to_series()
+    return frame.with_columns(_as_text(pl.col(pl.String)).name.keep()).rename(
+        dict(zip(frame.columns, names, strict=True))
+    )
+
+
+def _as_text(text: pl.Expr) -> pl.Expr:
+    runs = text.str.contains(_FORMULA_START) & ~text.str.contains(_NEGATIVE_NUMBER)
+    return pl.when(runs).then("'" + text).otherwise(text)
