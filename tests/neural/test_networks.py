@@ -93,6 +93,14 @@ def test_a_blank_first_met_in_scoring_reads_as_the_median(planted):
     assert blank == pytest.approx(median, abs=1e-5)
 
 
+def test_an_exact_zero_is_told_from_the_values_around_it():
+    X = np.random.default_rng(0).normal(size=(4000, 2))
+    y = np.arange(4000) % 50 == 0
+    X[y, 0] = 0
+    model = Mlp(epochs=3).fit(X[:3000], y[:3000])
+    assert average_precision_score(y[3000:], model.decision_function(X[3000:])) == pytest.approx(1)
+
+
 def test_a_damaged_graph_is_refused(planted):
     stored = store_part(planted.fit(Mlp(epochs=1)))
     stored["state"]["onnx"] = stored["state"]["onnx"][:100]

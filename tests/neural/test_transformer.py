@@ -8,6 +8,7 @@ from fraudline.models import transformer
 from fraudline.models.pipeline import load_part, store_part
 from fraudline.models.samples import as_rows
 from fraudline.models.transformer import OTHER_FEATURES, Transformer
+from fraudline.neural.encoding import CHANNELS
 from fraudline.neural.transformer import TransformerBody
 
 WIDE_ENOUGH_FOR_INT8 = {"width": 128, "feed_forward": 128, "layers": 1, "tokens": 3, "epochs": 2}
@@ -28,7 +29,7 @@ def test_the_encoder_matches_torchs_own_though_its_last_layer_computes_one_token
     body = TransformerBody(
         5, range(5), layers=2, heads=4, width=16, feed_forward=32, dropout=0, drop_path=0.5
     ).eval()
-    encoded = torch.randn(7, 5, 2)
+    encoded = torch.randn(7, 5, CHANNELS)
     tokens = body.embed(encoded)
     for ours in body.layers:
         theirs = torch.nn.TransformerEncoderLayer(16, 4, 32, 0, "gelu", batch_first=True, norm_first=True)

@@ -1,6 +1,5 @@
 """What all networks share: they train with torch, and score and are stored as ONNX."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -9,13 +8,12 @@ import numpy as np
 
 from fraudline.features.columns import Feature
 from fraudline.models.base import Classifier, probabilities
-from fraudline.models.lift import log_lift
+from fraudline.models.column_profile import profile_columns
 from fraudline.models.network_settings import check_settings
 from fraudline.models.onnx_graph import OnnxGraph
 from fraudline.models.samples import Rows, Validation, as_rows, thinned, usable
 from fraudline.neural import require_torch
 from fraudline.prepare.base import described
-from fraudline.prepare.scalers import RobustScaler
 from fraudline.stored import State
 
 if TYPE_CHECKING:
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
 
 # Validation runs every epoch, so rows beyond this many of a class are sampled and weighted up.
 _VALIDATION_ROWS_PER_CLASS = 20_000
-_SCALING_ROWS = 20_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -66,15 +63,9 @@ class Network(Classifier):
         recipe = Recipe(**{field.name: settings[field.name] for field in fields(Recipe)})
         X, y, weight = training
         features = described(self.features, X.shape[1])
-        lifts = {
-            column: log_lift(X[:, column], y, feature.levels)
-            for column, feature in enumerate(features)
-            if feature.levels
-        }
-        scale = RobustScaler(features=features).fit(X[:: math.ceil(len(X) / _SCALING_ROWS)])
         with seeded(self.random_state):
             network = WholeNetwork(
-                ColumnEncoder(scale.median_, scale.spread_, np.isnan(X).max(axis=0), lifts),
+                ColumnEncoder(profile_columns(training, features, self.random_state)),
                 self._body(training, features),
                 fraud_rate=float(np.average(y, weights=weight)),
             )

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from fraudline.neural.encoding import CHANNELS
+
 
 class Columns(nn.Module):
-    """Pick some features out of (rows, features, 2)."""
+    """Pick some features out of (rows, features, CHANNELS)."""
 
     columns: Tensor
 
@@ -20,15 +22,14 @@ class Columns(nn.Module):
 
 
 class FeatureTokens(nn.Module):
-    """Map (rows, features, 2) to (rows, tokens, width). Each chosen feature has its own weights."""
+    """Map (rows, features, CHANNELS) to (rows, tokens, width). Each chosen feature has its own weights."""
 
     def __init__(self, columns: Sequence[int], width: int) -> None:
         super().__init__()
         self.pick = Columns(columns)
-        self.first, self.second, self.identity = (
-            nn.Parameter(torch.randn(len(columns), width) / width**0.5) for _ in range(3)
-        )
+        self.weights = nn.Parameter(torch.randn(len(columns), CHANNELS, width) / width**0.5)
+        self.identity = nn.Parameter(torch.randn(len(columns), width) / width**0.5)
 
     def forward(self, encoded: Tensor) -> Tensor:
-        picked = self.pick(encoded)
-        return picked[:, :, :1] * self.first + picked[:, :, 1:] * self.second + self.identity
+        by_feature = self.pick(encoded).transpose(0, 1)
+        return (by_feature @ self.weights).transpose(0, 1) + self.identity

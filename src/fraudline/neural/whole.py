@@ -8,7 +8,7 @@ from fraudline.neural.encoding import ColumnEncoder
 
 
 class WholeNetwork(nn.Module):
-    """Map feature rows to fraud logits. The body maps (rows, features, 2) to (rows, 1)."""
+    """Map feature rows to fraud logits. The body maps (rows, features, CHANNELS) to (rows, 1)."""
 
     def __init__(self, encoder: ColumnEncoder, body: nn.Module, fraud_rate: float) -> None:
         super().__init__()
