@@ -1,5 +1,6 @@
 """The `fraudline` command."""
 
+import logging
 import pkgutil
 import sys
 from importlib import import_module
@@ -16,12 +17,9 @@ from fraudline.version import __version__
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _module in pkgutil.iter_modules(fraudline.cli.__path__):
-    if (
-        _module.name != "app"
-        and "commands = " in open(f"{_module.module_finder.path}/{_module.name}.py").read()
-    ):
-        app.add_typer(import_module(f"fraudline.cli.{_module.name}").commands)
+for _module in pkgutil.iter_modules(fraudline.cli.__path__, "fraudline.cli."):
+    if _module.name != __name__ and hasattr(import_module(_module.name), "commands"):
+        app.add_typer(import_module(_module.name).commands)
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,6 +38,9 @@ def _root(
 
 
 def main() -> None:
+    # What the Python API logs for its user, a command prints.
+    logging.getLogger("fraudline.notes").addHandler(logging.StreamHandler(sys.stdout))
+    logging.getLogger("fraudline.notes").setLevel(logging.INFO)
     try:
         with shown_by(progress_bar):
             app(prog_name="fraudline")

@@ -3,6 +3,7 @@
 The matrix is float32, one row a transaction, with NaN for a blank.
 """
 
+import re
 from dataclasses import dataclass
 
 
@@ -14,3 +15,10 @@ class Feature:
     # For a method that reads the payer's recent transactions: 0 is this one, k the k-th before it. Every step
     # has the same columns in the same order, all blank where the payer has no such transaction.
     step: int | None = None
+    # "amount", or the tag of a category, for models that treat those columns specially.
+    meaning: str | None = None
+
+
+def identifier(*words: str | None) -> str:
+    """A feature's name: its words in lower case, joined so that SQL needs no quotes around them."""
+    return re.sub(r"\W+", "_", " ".join(word for word in words if word)).strip("_").lower()

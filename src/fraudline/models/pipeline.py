@@ -103,7 +103,9 @@ def fit_pipeline(
     fitted = []
     for step in method.steps:
         factory = step.load()
-        part = factory(**_accepted(factory, features=tuple(features), random_state=seed) | dict(step.settings))
+        part = factory(
+            **_accepted(factory, features=tuple(features), random_state=seed) | dict(step.settings)
+        )
         if hasattr(part, "fit_resample"):
             # Rebalancing sets the class ratio itself, and calibration restores the true one.
             training = Examples(*part.fit_resample(training.X, training.y))
@@ -143,4 +145,6 @@ def _accepted(function: Callable[..., Any], **offered: Any) -> dict[str, Any]:
 
 
 def _settable(step: Step) -> list[str]:
-    return [name for name in inspect.signature(step.load()).parameters if name not in {"features", "random_state"}]
+    return [
+        name for name in inspect.signature(step.load()).parameters if name not in {"features", "random_state"}
+    ]

@@ -1,0 +1,53 @@
+"""`fraudline score` and `fraudline evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fraudline.cli import options
+from fraudline.cli.outputs import check_outputs
+from fraudline.cli.summary import show_summary
+
+commands = typer.Typer()
+
+
+@commands.command()
+def score(
+    model: options.Model,
+    data: options.Data,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .parquet file.")],
+    explain: Annotated[
+        Literal["alerts", "all", "none"], typer.Option(help="Which rows get reasons.")
+    ] = "alerts",
+    encoding: options.Encoding = None,
+) -> None:
+    """Score a file of transactions, going on from the detector's history."""
+    check_outputs([output], inputs=[model, data])
+
+    from fraudline.detector.detector import load
+    from fraudline.tables.writing import check_table_path, write_table
+
+    check_table_path(output)
+    scored = load(model).score(data, explain=explain, encoding=encoding)
+    write_table(scored, output)
+    reviews, declines = ((scored["action"] == action).sum() for action in ("review", "decline"))
+    print(f"Scored {scored.height:,} rows into {output}: {reviews:,} to review and {declines:,} to decline.")
+
+
+@commands.command()
+def evaluate(
+    model: options.Model,
+    data: options.Data,
+    report: options.Report = None,
+    json: options.Json = None,
+    labels: options.Labels = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Test a detector on labelled transactions that it did not learn from."""
+    check_outputs([report, json], inputs=[model, data, labels])
+
+    from fraudline.detector.detector import load
+    from fraudline.workflows.evaluate import evaluate
+
+    show_summary(evaluate(load(model), data, labels=labels, encoding=encoding), report, json)

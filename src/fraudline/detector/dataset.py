@@ -1,0 +1,280 @@
+"""From a table to features and a split, computed once for any number of methods."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fraudline.detector.labels import Timing, join_labels, time_labels
+from fraudline.detector.options import Options
+from fraudline.errors import InputError
+from fraudline.evaluation.splits import Split, split_at_random, split_in_time
+from fraudline.evaluation.summary import Part
+from fraudline.features.events import FRAUD, GOOD, LABEL, REPORTED, EventReader, Events
+from fraudline.features.featurizer import Featurizer
+from fraudline.features.history import History
+from fraudline.features.kernel import ALREADY_THERE, FUTURE
+from fraudline.features.plan import MOST_ENTITIES, plan_history
+from fraudline.features.rows import RowPlan
+from fraudline.features.timespans import as_text, in_words, latest_believable, usual_range
+from fraudline.models.pipeline import Examples, Method
+from fraudline.progress import task
+from fraudline.schema.giveaways import find_giveaways
+from fraudline.schema.inference import infer_schema
+from fraudline.schema.schema import Schema
+from fraudline.tables.places import table_name
+from fraudline.tables.reading import read_table
+
+MOST_LEGITIMATE = 250_000
+MOST_LEGITIMATE_TESTED = 500_000
+_EVENTS_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The mature, labelled rows in time order: every fraud, and a sample of the rest where they are many.
+
+    `clean`, `events`, `X` and the arrays after it have one entry a row, and `split` numbers those rows.
+    """
+
+    source: str
+    data_hash: str
+    rows: int
+    frauds: int
+    timing: Timing
+    notes: tuple[str, ...]
+    parts: tuple[Part, ...]
+    # Its categories come from the training part alone.
+    featurizer: Featurizer
+    # As it stands after the table's last row.
+    history: History
+    # The fingerprints of all mature, labelled rows, sampled or not, and the first one's time.
+    learnable: np.ndarray
+    learnable_from: int
+    clean: pl.DataFrame
+    events: Events
+    X: np.ndarray
+    y: np.ndarray
+    worth: np.ndarray
+    weight: np.ndarray
+    # A legitimate row is in a sample of n rows if its draw is below n, and is then weighted up by `legitimate / n`.
+    draw: np.ndarray
+    legitimate: int
+    split: Split
+    test_weight: np.ndarray
+
+    @property
+    def schema(self) -> Schema:
+        return self.featurizer.reader.schema
+
+    def sample(self, rows: np.ndarray, method: Method) -> np.ndarray:
+        """Those of the rows that a method learns from."""
+        return rows[(self.y[rows] == FRAUD) | (self.draw[rows] < method.most_legitimate)]
+
+    def examples(self, rows: np.ndarray, method: Method, known_by: int | None = None) -> Examples:
+        """A method's sample of the rows, in the columns that it reads, with the labels as of `known_by`."""
+        rows = self.sample(rows, method)
+        y = self.y[rows]
+        weight = self.weight[rows] * np.where(y == FRAUD, 1, max(1, self.legitimate / method.most_legitimate))
+        if known_by is not None:
+            y = y * (self.events.whole[rows, REPORTED] <= known_by)
+        return Examples(self.columns(rows, method), y, None if (weight == 1).all() else weight)
+
+    def columns(self, rows: np.ndarray, method: Method) -> np.ndarray:
+        return self.X[rows, : len(self.featurizer.with_recent(method.recent).measures)]
+
+
+def build_dataset(
+    data: Any, options: Options, recent: int = 0, most_legitimate: int = MOST_LEGITIMATE
+) -> Dataset:
+    """`recent` and `most_legitimate` are the largest among the methods that will use it."""
+    with task("Reading"):
+        frame = read_table(data, encoding=options.encoding)
+        schema = infer_schema(frame, options.overrides, labelled=options.labels is None)
+        source, clean = table_name(frame), schema.clean(frame)
+        del frame
+    return dataset_from_clean(source, schema, clean, options, recent, most_legitimate)
+
+
+def dataset_from_clean(
+    source: str, schema: Schema, clean: pl.DataFrame, options: Options, recent: int, most_legitimate: int
+) -> Dataset:
+    notes = list(schema.notes)
+    if schema.time and not clean[schema.time].is_sorted():
+        clean = clean.sort(schema.time, maintain_order=True)
+    labels = None
+    if options.labels is not None:
+        labels, note = join_labels(options.labels, clean, schema, options.fraud_codes, options.encoding)
+        notes.append(note)
+    events = EventReader.of(schema, options.rates).from_frame(clean, labels)
+    frauds = int((events.whole[:, LABEL] == FRAUD).sum())
+    timing = time_labels(events, schema.clock, options.label_delay, from_file=labels is not None)
+    notes += timing.notes
+
+    label = events.whole[:, LABEL].copy()
+    weight = clean[schema.weight].fill_null(1).to_numpy() if schema.weight else np.ones(len(label))
+    usable = np.flatnonzero((label >= GOOD) & (events.time <= timing.mature_until) & (weight > 0))
+    y = label[usable].astype(np.int8)
+    _require_both_classes(source, y, frauds, timing, schema.clock)
+    if left_out := len(label) - len(usable):
+        notes.append(
+            f"{left_out:,} rows are too recent for their labels to be trusted, have no label, or never settled. "
+            "They are not learned from, but they do feed history."
+        )
+    split = _split(events.time[usable], y, timing.lag, schema, options.seed, notes)
+    seen = usable[split.training] if y[split.training].any() else usable
+
+    giveaways = find_giveaways(clean[seen], label[seen], schema)
+    for name, reason in giveaways.items():
+        if name not in {schema.column(kept).name for kept in options.overrides.keep}:
+            schema = schema.without(name, reason)
+            notes.append(
+                f"'{name}' is left out: {reason}. Use --keep if it is known at the time of the decision."
+            )
+    reader = EventReader.of(schema, options.rates)
+    if giveaways:
+        events = reader.from_frame(clean, labels)
+        events.whole[:, LABEL] = label
+    featurizer = _plan(reader, events, seen, timing, recent, source, notes)
+
+    draw = np.zeros(len(y), np.int64)
+    legitimate = int((y == GOOD).sum())
+    draw[y == GOOD] = np.random.default_rng(options.seed).permutation(legitimate)
+    tested_share = min(1, MOST_LEGITIMATE_TESTED / max(1, (y[split.test] == GOOD).sum()))
+    tested = split.test[draw[split.test] < tested_share * legitimate]
+    kept = np.union1d(np.flatnonzero(draw < most_legitimate), tested)
+    rows = usable[kept]
+    history = featurizer.new_history()
+    X, worth = _measure(featurizer, events, history, rows, notes)
+    fingerprints = events.fingerprints()
+
+    def among_kept(part: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(kept, part, kind="table"))
+
+    return Dataset(
+        source=source,
+        data_hash=hashlib.sha256(fingerprints.tobytes() + label.tobytes()).hexdigest(),
+        rows=len(label),
+        frauds=frauds,
+        timing=timing,
+        notes=tuple(notes),
+        parts=tuple(
+            describe_part(name, events.time[usable[part]], y[part], schema.clock)
+            for name, part in vars(split).items()
+            if len(part)
+        ),
+        featurizer=featurizer,
+        history=history,
+        learnable=fingerprints[usable],
+        learnable_from=int(events.time[usable[0]]),
+        clean=clean[rows],
+        events=events.take(rows),
+        X=X,
+        y=y[kept],
+        worth=worth,
+        weight=weight[rows],
+        draw=draw[kept],
+        legitimate=legitimate,
+        split=Split(among_kept(split.training), among_kept(split.validation), among_kept(tested)),
+        test_weight=weight[usable[tested]] / np.where(y[tested] == FRAUD, 1, tested_share),
+    )
+
+
+def with_all_categories(dataset: Dataset, method: Method) -> Dataset:
+    """The dataset with the categories of all its rows, for a refit, so that the newest values have codes too."""
+    if not dataset.featurizer.rows.edges[-1] and not dataset.schema.categories:
+        return dataset
+    sample = dataset.sample(np.arange(len(dataset.y)), method)
+    rows = RowPlan.fit(dataset.featurizer.reader, dataset.events.take(sample))
+    X = dataset.X.copy()
+    worth = rows.fill(dataset.events, X)
+    return replace(dataset, featurizer=replace(dataset.featurizer, rows=rows), X=X, worth=worth)
+
+
+def describe_part(name: str, time: np.ndarray, y: np.ndarray, clock: str | None) -> Part:
+    return Part(name, len(y), int(y.sum()), as_text(time.min(), clock), as_text(time.max(), clock))
+
+
+def _require_both_classes(source: str, y: np.ndarray, frauds: int, timing: Timing, clock: str | None) -> None:
+    if not frauds:
+        raise InputError(
+            f"{source} has no fraud: no row is labelled as one, so there is nothing to learn from."
+        )
+    if not y.any():
+        raise InputError(
+            f"{source} has no fraud old enough to learn from. Labels take {in_words(timing.lag, clock)} to "
+            f"come, so only rows up to {as_text(timing.mature_until, clock)} are mature. Export a longer "
+            "period, or shorten --label-delay."
+        )
+    if y.all():
+        raise InputError(f"{source} has no mature legitimate row to tell its frauds from.")
+
+
+def _split(time: np.ndarray, y: np.ndarray, lag: int, schema: Schema, seed: int, notes: list[str]) -> Split:
+    if time[0] < time[-1]:
+        return split_in_time(time, y, lag - 1)
+    notes.append(
+        "The rows have no order in time, so they are split at random and no entity history is used. Figures "
+        "from a random split tend to flatter."
+        if schema.time is None
+        else "All mature rows have the same time, so they are split at random."
+    )
+    return split_at_random(y, seed)
+
+
+def _plan(
+    reader: EventReader,
+    events: Events,
+    seen: np.ndarray,
+    timing: Timing,
+    recent: int,
+    source: str,
+    notes: list[str],
+) -> Featurizer:
+    schema, training = reader.schema, events.take(seen)
+    first, last = usual_range(events.time)
+    history = plan_history(
+        reader, training, last - first, lag=timing.lag, by_report=timing.by_report, recent=recent
+    )
+    featurizer = Featurizer(RowPlan.fit(reader, training), history)
+    if not featurizer.measures:
+        raise InputError(f"{source} has no column to learn from, once its label, ids and time are set aside.")
+    if history.measures:
+        notes.append(
+            f"History is measured over {', '.join(in_words(it, schema.clock) for it in history.windows)}."
+        )
+        if extra := schema.entities[MOST_ENTITIES:]:
+            notes.append(f"History is kept for {MOST_ENTITIES} entities, so not for {', '.join(extra)}.")
+    if history.currency:
+        notes.append(
+            "There are no exchange rates in the config file, so amount statistics and money figures are kept per "
+            "currency, and costs are taken in proportion to each currency's median amount."
+        )
+    return featurizer
+
+
+def _measure(
+    featurizer: Featurizer, events: Events, history: History, rows: np.ndarray, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    wanted = np.zeros(len(events.whole), bool)
+    wanted[rows] = True
+    X, worth = np.empty((len(rows), len(featurizer.measures)), np.float32), np.empty(len(rows))
+    latest = latest_believable(featurizer.reader.schema.clock)
+    fates, done = np.zeros(ALREADY_THERE + 1, np.int64), 0
+    with task("Computing history", len(wanted)) as advance:
+        for start in range(0, len(wanted), _EVENTS_AT_ONCE):
+            chunk = slice(start, start + _EVENTS_AT_ONCE)
+            measured = featurizer.measure(events.take(chunk), history, wanted[chunk], latest=latest)
+            filled = slice(done, done := done + len(measured.X))
+            X[filled], worth[filled] = measured.X, measured.worth
+            fates += np.bincount(measured.fates, minlength=len(fates))
+            advance(len(measured.fates))
+    if fates[FUTURE]:
+        notes.append(f"{fates[FUTURE]:,} rows are dated in the future, and are kept out of history.")
+    if fates[ALREADY_THERE]:
+        notes.append(
+            f"{fates[ALREADY_THERE]:,} rows repeat an earlier row and its id, and count once in history."
+        )
+    return X, worth

@@ -1,0 +1,247 @@
+"""A trained detector: score a table, decide one transaction, save and load."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import polars as pl
+
+from fraudline.detector.archive import damaged, read_archive, write_archive
+from fraudline.detector.decisions import FLAG_NOTES, FLAGS, Decision, Decisions
+from fraudline.detector.scorer import Scorer
+from fraudline.errors import InputError
+from fraudline.evaluation.money import ACTION_NAMES, APPROVE
+from fraudline.explain.reasons import Wording
+from fraudline.features.events import Events
+from fraudline.features.featurizer import Featurizer, Measured
+from fraudline.features.history import History
+from fraudline.features.kernel import ALREADY_THERE
+from fraudline.features.timespans import as_text, latest_believable, usual_range
+from fraudline.progress import task
+from fraudline.schema.schema import Schema
+from fraudline.stored import State
+from fraudline.tables.headers import match_names
+from fraudline.tables.reading import read_table
+
+if TYPE_CHECKING:
+    from fraudline.evaluation.summary import Summary
+
+FORMAT = 1
+Explain = Literal["alerts", "all", "none"]
+_CELLS_AT_ONCE = 4_000_000
+
+_log = logging.getLogger("fraudline.notes")
+
+
+@dataclass(eq=False, repr=False)
+class Detector:
+    featurizer: Featurizer
+    scorer: Scorer
+    history: History
+    # How it was made: the method and settings, the data's hash, the code's version, and the test's figures.
+    about: dict[str, Any]
+    # Which rows it learned from: their first and last time, and the low 32 bits of their fingerprints.
+    learned: State
+    # The training report's content. A loaded detector has only the figures in `about`.
+    summary: "Summary | None" = None
+    _lock: Lock = field(default_factory=Lock, init=False)
+
+    def __repr__(self) -> str:
+        return f"<Detector {self.about['method']}, trained on {self.about['source']}>"
+
+    @property
+    def schema(self) -> Schema:
+        return self.featurizer.reader.schema
+
+    @property
+    def explains_live(self) -> bool:
+        """Whether its Shapley values are exact, and so quick enough for a live call."""
+        return self.scorer.explains_live
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.featurizer)
+
+    def score(self, data: Any, *, explain: Explain = "alerts", encoding: str | None = None) -> pl.DataFrame:
+        """One row for each of the data's, in its order. It goes on from the history, and changes nothing.
+
+        How the data met the history is logged at INFO level by the `fraudline.notes` logger.
+        """
+        if explain not in ("alerts", "all", "none"):
+            raise InputError(f"explain is 'alerts', 'all' or 'none', not {explain!r}.")
+        with task("Reading"):
+            frame = read_table(data, encoding=encoding)
+            clean = self.schema.clean(frame)
+            ids = self._ids(frame, clean)
+            del frame
+        notes: list[str] = []
+        chunks = self.replay(self.featurizer.reader.from_frame(clean), notes)
+        parts = [self._as_frame(rows, decisions, clean, explain) for rows, decisions in chunks]
+        for note in notes:
+            _log.info("%s", note)
+        return pl.concat(parts).sort("row").select(*ids, pl.exclude("row"))
+
+    def decide(self, row: Mapping[str, Any], *, explain: bool = False) -> Decision:
+        """Decide one transaction, and remember it. An alert has reasons; `explain` asks for them regardless."""
+        clean = self.schema.clean_row(row)
+        decisions = self.decide_rows([clean])
+        action = decisions.action[0]
+        return Decision(
+            score=float(decisions.score[0]),
+            action=ACTION_NAMES[action],
+            reasons=self.reasons(decisions, 0) if explain or action != APPROVE else [],
+            flag=FLAGS.get(int(decisions.flag[0])),
+            route=None if decisions.route is None else str(decisions.route[0]),
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the detector with its history as it now stands. An earlier file stays whole if this fails."""
+        write_archive(self.to_state(), path)
+
+    def decide_rows(self, rows: Sequence[Mapping[str, Any]], ids: Sequence[str] | None = None) -> Decisions:
+        """Decide clean rows in the order given, and remember them."""
+        return self._decisions(self._measure_live(rows, ids, None), rows)
+
+    def remember(self, rows: Sequence[Mapping[str, Any]], ids: Sequence[str] | None = None) -> np.ndarray:
+        """Add clean rows to history without deciding, and return their flags."""
+        return self._measure_live(rows, ids, np.zeros(len(rows), bool)).fates
+
+    def reasons(self, decisions: Decisions, index: int) -> list[str]:
+        return self.reasons_for([decisions.rows[index]], decisions.features[index : index + 1])[0]
+
+    def reasons_for(self, rows: Sequence[Mapping[str, Any]], features: np.ndarray) -> list[list[str]]:
+        """Reasons from clean rows and their features. It reads no history, so any thread may call it."""
+        if not rows:
+            return []
+        return list(map(self.wording.reasons, self.scorer.shapley(features), features, rows))
+
+    def replay(self, events: Events, notes: list[str]) -> Iterator[tuple[np.ndarray, Decisions]]:
+        """Decide events in time order on a copy of the history, a chunk at a time, with their row numbers."""
+        history = self._history_for(events, notes)
+        order = np.argsort(events.time, kind="stable")
+        latest, inherited = latest_believable(self.schema.clock), history.arrivals
+        at_once = max(1000, _CELLS_AT_ONCE // len(self.featurizer.measures))
+        fates = np.zeros(ALREADY_THERE + 1, np.int64)
+        with task("Scoring", len(order)) as advance:
+            for start in range(0, max(len(order), 1), at_once):
+                rows = order[start : start + at_once]
+                measured = self.featurizer.measure(
+                    events.take(rows), history, latest=latest, inherited=inherited
+                )
+                fates += np.bincount(measured.fates, minlength=len(fates))
+                yield rows, self._decisions(measured)
+                advance(len(rows))
+        if fates[ALREADY_THERE]:
+            notes.append(f"{fates[ALREADY_THERE]:,} rows were in history already, and count once.")
+        notes += [f"{fates[flag]:,} rows are {note}." for flag, note in FLAG_NOTES.items() if fates[flag]]
+
+    def learned_from(self, events: Events) -> np.ndarray:
+        within = (events.time >= self.learned["first"]) & (events.time <= self.learned["last"])
+        return within & np.isin(events.fingerprints().astype(np.uint32), self.learned["fingerprints"])
+
+    def warm(self) -> None:
+        """Do now what the first decision and the first alert would otherwise wait for."""
+        self.history.build()
+        self.decide_rows([])
+        blank = np.full((1, len(self.featurizer.measures)), np.nan, np.float32)
+        self.scorer.score(blank)
+        self.reasons_for([{}], blank)
+
+    def to_state(self) -> State:
+        with self._lock:
+            history = self.history.to_state()
+        return {
+            "format": FORMAT,
+            "about": self.about,
+            "schema": self.schema.to_state(),
+            "features": self.featurizer.to_state(),
+            "scorer": self.scorer.to_state(),
+            "learned": self.learned,
+            "history": history,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Detector":
+        featurizer = Featurizer.from_state(Schema.from_state(state["schema"]), state["features"])
+        history = featurizer.new_history(state["history"])
+        return cls(featurizer, Scorer.from_state(state["scorer"]), history, state["about"], state["learned"])
+
+    def _measure_live(
+        self, rows: Sequence[Mapping[str, Any]], ids: Sequence[str] | None, wanted: np.ndarray | None
+    ) -> Measured:
+        events = self.featurizer.reader.from_rows(rows, ids)
+        with self._lock:
+            return self.featurizer.measure(
+                events, self.history, wanted, latest=latest_believable(self.schema.clock)
+            )
+
+    def _decisions(self, measured: Measured, rows: Sequence[Mapping[str, Any]] = ()) -> Decisions:
+        X, worth, fates = measured
+        score = self.scorer.score(X) if len(X) else np.empty(0)
+        route = self.scorer.routes(X) if len(X) else None
+        return Decisions(score, self.scorer.policy.actions(score, worth), fates, X, worth, route, rows)
+
+    def _history_for(self, events: Events, notes: list[str]) -> History:
+        with self._lock:
+            kept_from, now = self.history.kept_from, self.history.now
+            if kept_from is None or not len(events.whole):
+                return self.featurizer.new_history()
+            first, clock = usual_range(events.time)[0], self.schema.clock
+            kept = f"the detector's history ({as_text(kept_from, clock)} to {as_text(now, clock)})"
+            if first < kept_from:
+                notes.append(f"The data starts before {kept}, so it is replayed from an empty history.")
+                return self.featurizer.new_history()
+            notes.append(
+                f"The data overlaps {kept}: rows that are new to it are late events."
+                if first < now
+                else f"The data goes on from {kept}."
+            )
+            return self.history.copy_for(events)
+
+    def _ids(self, frame: pl.DataFrame, clean: pl.DataFrame) -> list[pl.Series]:
+        """The id column, if there is one. Whole numbers keep their type, so that they join with the input."""
+        name = self.schema.id
+        if name is None or name not in clean.columns:
+            return []
+        given = frame[match_names([name], frame.columns)[name]]
+        as_given = given.dtype.is_integer() and not self.schema.column(name).tokenised
+        return [(given if as_given else clean[name]).alias(name)]
+
+    def _as_frame(
+        self, rows: np.ndarray, decisions: Decisions, clean: pl.DataFrame, explain: Explain
+    ) -> pl.DataFrame:
+        explained = np.flatnonzero((decisions.action != APPROVE) & (explain == "alerts") | (explain == "all"))
+        found = self.reasons_for(clean[rows[explained]].to_dicts(), decisions.features[explained])
+        reasons = dict(zip(explained.tolist(), found, strict=True))
+        for flag, note in FLAG_NOTES.items():
+            for place in np.flatnonzero(decisions.flag == flag).tolist():
+                reasons.setdefault(place, []).append(note)
+        places = sorted(reasons)
+        words = pl.repeat("", len(rows), dtype=pl.String, eager=True)
+        columns = {
+            "row": rows,
+            "score": decisions.score,
+            "action": pl.Series(ACTION_NAMES).gather(decisions.action),
+            "reasons": words.scatter(places, ["; ".join(reasons[place]) for place in places])
+            if places
+            else words,
+        }
+        return pl.DataFrame(columns if decisions.route is None else columns | {"route": decisions.route})
+
+
+def load(path: str | PathLike[str]) -> Detector:
+    """Open a detector file. No code in it is run."""
+    state = read_archive(path)
+    try:
+        if state["format"] > FORMAT:
+            raise InputError("it was saved by a later release of Fraudline. Upgrade to open it.")
+        return Detector.from_state(state)
+    except InputError as error:
+        raise InputError(f"Cannot open {path}: {error}") from error
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise damaged(path, error) from error

@@ -1,0 +1,50 @@
+"""All that is fitted for a method: from features to a score, an action and Shapley values."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fraudline.detector.calibration import Calibration
+from fraudline.detector.policy import Policy
+from fraudline.explain.shapley import is_quick, shapley_values
+from fraudline.models.pipeline import Pipeline
+from fraudline.stored import State
+
+
+@dataclass(frozen=True)
+class Scorer:
+    pipeline: Pipeline
+    calibration: Calibration
+    policy: Policy
+    # Ordinary rows, which sampled Shapley values compare with. Empty where the values are exact.
+    background: np.ndarray
+
+    @property
+    def explains_live(self) -> bool:
+        return is_quick(self.pipeline)
+
+    def score(self, X: np.ndarray) -> np.ndarray:
+        return self.calibration(self.pipeline.margin(X))
+
+    def routes(self, X: np.ndarray) -> np.ndarray | None:
+        """Which of its models scored each row, for a method that has several."""
+        model = self.pipeline.model
+        return model.routes(self.pipeline.transform(X)) if hasattr(model, "routes") else None
+
+    def shapley(self, X: np.ndarray) -> np.ndarray:
+        """Each feature's share of the model's raw output, with the base value as a last column."""
+        return shapley_values(self.pipeline, X, self.background)
+
+    def to_state(self) -> State:
+        parts = {name: getattr(self, name).to_state() for name in ("pipeline", "calibration", "policy")}
+        return parts | {"background": self.background}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(
+            Pipeline.from_state(state["pipeline"]),
+            Calibration.from_state(state["calibration"]),
+            Policy.from_state(state["policy"]),
+            state["background"],
+        )

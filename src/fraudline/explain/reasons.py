@@ -1,0 +1,141 @@
+"""Features in words, and an alert's reasons from its Shapley values."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fraudline.explain.phrases import HISTORY_PHRASES, ROW_PHRASES, WEEKDAYS, Phrase
+from fraudline.features.featurizer import Featurizer
+from fraudline.features.plan import Measure
+from fraudline.features.rows import RowMeasure
+from fraudline.features.timespans import DAY, SECOND, in_words
+
+MOST_REASONS = 3
+# A feature is a reason only if it raises the score by at least this share of what the first one does.
+_LEAST_SHARE = 0.1
+_NOTHING_STANDS_OUT = "nothing stands out, but at this amount even the usual risk is worth acting on"
+_ID_ENDING = re.compile(r"(?:[\s_.-]+(?i:id|number|num|no|hash|token|key)|(?<=[a-z])(?:Id|ID|Number))$")
+
+
+class Wording:
+    def __init__(self, featurizer: Featurizer) -> None:
+        schema = featurizer.reader.schema
+        self._clock, self._lag = schema.clock, featurizer.history.lag
+        self._measures = featurizer.measures
+        self._phrases = [_phrase(measure) for measure in self._measures]
+        self._words = [self._fixed_words(measure, schema.entities) for measure in self._measures]
+        # Two windows of one statistic say much the same, so only the stronger is given.
+        self._topics = [
+            (phrase.topic or phrase.label, words.get("entity"), words.get("column"), words["other"])
+            for phrase, words in zip(self._phrases, self._words, strict=True)
+        ]
+
+    def label(self, feature: int) -> str:
+        """What a feature measures, such as "amount against the card's 30-day average"."""
+        return self._phrases[feature].label.format_map(self._words[feature])
+
+    def sentence(self, feature: int, value: float, row: Mapping[str, Any]) -> str:
+        """What a feature says of a transaction, given its clean row."""
+        phrase, measure = self._phrases[feature], self._measures[feature]
+        cell = row.get(measure.column if isinstance(measure, RowMeasure) else measure.other or "")
+        words = self._words[feature] | {"cell": _number(cell) if isinstance(cell, float) else cell}
+        if isinstance(measure, Measure) and measure.other and cell is None and "{cell}" in phrase.usual:
+            return f"{words['other']} is blank"
+        if math.isnan(value):
+            return phrase.blank.format_map(words)
+        if value == 0 and phrase.zero:
+            return phrase.zero.format_map(words)
+        return phrase.usual.format_map(_Values(words, value, self._clock, self._lag))
+
+    def reasons(self, shapley: np.ndarray, X: np.ndarray, row: Mapping[str, Any]) -> list[str]:
+        """The features that raised one transaction's score most, strongest first."""
+        shares = shapley[:-1]
+        strongest = np.argsort(-shares, kind="stable")[: 4 * MOST_REASONS].tolist()
+        least = max(_LEAST_SHARE * shares[strongest[0]], 0)
+        reasons: list[str] = []
+        topics = set()
+        for feature in strongest:
+            if shares[feature] <= least or len(reasons) == MOST_REASONS:
+                break
+            if self._topics[feature] not in topics:
+                topics.add(self._topics[feature])
+                sentence = self.sentence(feature, float(X[feature]), row)
+                if sentence not in reasons:
+                    reasons.append(sentence)
+        return reasons or [_NOTHING_STANDS_OUT]
+
+    def _fixed_words(self, measure: RowMeasure | Measure, entities: tuple[str, ...]) -> dict[str, Any]:
+        other = noun(measure.other) if measure.other in entities and measure.other else measure.other
+        if isinstance(measure, RowMeasure):
+            return {"column": measure.column, "other": other or "the transaction"}
+        window = in_words(measure.window, self._clock)
+        return {
+            "entity": noun(measure.entity),
+            "other": other,
+            "window": window.removeprefix("1 "),
+            "span": window.removesuffix("s").replace(" ", "-"),
+            "which": f"transaction {measure.step} back" if measure.step else "current transaction",
+        }
+
+
+def noun(column: str) -> str:
+    """An entity column as a noun: `CUSTOMER_ID` is "customer"."""
+    name = _ID_ENDING.sub("", column).replace("_", " ") or column
+    return name.lower() if name.isupper() or name.istitle() else name
+
+
+def _phrase(measure: RowMeasure | Measure) -> Phrase:
+    return (
+        ROW_PHRASES[measure.reading]
+        if isinstance(measure, RowMeasure)
+        else HISTORY_PHRASES[measure.statistic]
+    )
+
+
+def _number(value: float) -> str:
+    if value == round(value) or abs(value) >= 10_000:
+        return f"{value:,.0f}"
+    return f"{value:,.2f}" if abs(value) >= 1 else f"{value:.2g}"
+
+
+class _Values(dict[str, Any]):
+    """The fixed words, and each way of writing the feature's value, worked out only if a phrase asks for it."""
+
+    def __init__(self, words: dict[str, Any], value: float, clock: str | None, lag: int) -> None:
+        super().__init__(words)
+        self._value, self._clock, self._lag = value, clock, lag
+
+    def __missing__(self, form: str) -> str:
+        value = self._value
+        match form:
+            case "number":
+                return _number(value)
+            case "size":
+                return _number(abs(value))
+            case "s":
+                return "" if value == 1 else "s"
+            case "times":
+                return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+            case "deviations":
+                return f"{abs(value):.1f}"
+            case "above":
+                return "above" if value > 0 else "below"
+            case "before":
+                return "before" if value > 0 else "after"
+            case "percent":
+                return f"{value:.0%}" if value >= 0.095 else f"{100 * value:.2g}%"
+            case "duration":
+                return in_words(value * SECOND, self._clock)
+            case "days":
+                return in_words(abs(value) * DAY, "calendar")
+            case "label_age":
+                # Measured from where labels are complete, which is at least the lag ago.
+                return in_words(max(value * SECOND + self._lag, 0), self._clock)
+            case "clock":
+                return f"{int(value):02}:{int(value % 1 * 60):02}"
+            case "weekday":
+                return WEEKDAYS[int(value)]
+        raise KeyError(form)

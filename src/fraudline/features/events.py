@@ -1,0 +1,178 @@
+"""Clean rows as the two arrays that compiled code reads."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from xxhash import xxh3_64_intdigest
+
+from fraudline.errors import InputError
+from fraudline.features.compiled import compiled
+from fraudline.features.containers import mix
+from fraudline.schema.roles import Tag
+from fraudline.schema.schema import Schema
+
+# The columns of `Events.whole`. A key is the hash of an entity, a category or the currency, and 0 for a blank.
+AT, ID, LABEL, REPORTED, FIRST_KEY = range(5)
+# What is known of an event. UNKNOWN is never taken to be legitimate; AWAITED is, once reports have passed it by.
+GOOD, FRAUD, UNKNOWN, AWAITED = 0, 1, -1, -2
+NEVER = -(2**62)
+
+
+class Events(NamedTuple):
+    whole: np.ndarray
+    # The amount, then the numeric columns. NaN is a blank.
+    real: np.ndarray
+
+    @property
+    def time(self) -> np.ndarray:
+        return self.whole[:, AT]
+
+    @property
+    def amount(self) -> np.ndarray:
+        return self.real[:, 0]
+
+    def take(self, rows: np.ndarray | slice) -> "Events":
+        return Events(self.whole[rows], self.real[rows])
+
+    def fingerprints(self) -> np.ndarray:
+        out = np.empty(len(self.whole), np.int64)
+        _fingerprints(self.whole, self.real, out)
+        return out
+
+
+def key_of(text: str | None) -> int:
+    """A text's key: its XXH3 hash, which is fixed by that algorithm's specification, less one bit."""
+    return 0 if text is None else xxh3_64_intdigest(text.encode(errors="surrogatepass")) >> 1 or 1
+
+
+def keys_of(texts: Iterable[str | None]) -> np.ndarray:
+    return np.fromiter(map(key_of, texts), np.int64)
+
+
+@compiled
+def fingerprint(whole: np.ndarray, real: np.ndarray) -> int:
+    """What tells one transaction from another, whatever has since become known of its label."""
+    mixed = mix(whole[AT], whole[ID])
+    for column in range(FIRST_KEY, len(whole)):
+        mixed = mix(mixed, whole[column])
+    for column in range(len(real)):
+        # Single precision, so that a number is the same from a text file as from a typed one.
+        single = np.float64(np.float32(real[column])) + 0.0
+        mixed = mix(mixed, 1 if np.isnan(single) else np.float64(single).view(np.int64))
+    return mixed
+
+
+@compiled
+def _fingerprints(whole: np.ndarray, real: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        out[row] = fingerprint(whole[row], real[row])
+
+
+@dataclass(frozen=True)
+class EventReader:
+    """Turns a clean frame, or clean rows, into events."""
+
+    schema: Schema
+    keys: tuple[str, ...]
+    numbers: tuple[str, ...]
+    # Which columns of `Events.real` are money, and what a unit of each currency is worth, if the user said.
+    money: tuple[int, ...]
+    rates: Mapping[str, float]
+
+    @classmethod
+    def of(cls, schema: Schema, rates: Mapping[str, float]) -> "EventReader":
+        # Sorted, so that nothing depends on the order of a file's columns.
+        entities = sorted(schema.entities, key=lambda name: (name != schema.payer, name))
+        keys = (*entities, *sorted(schema.categories), *([schema.currency] if schema.currency else []))
+        numbers = tuple(sorted(schema.numerics))
+        tags = {column.name: column.tag for column in schema.columns}
+        money = (0, *(1 + place for place, name in enumerate(numbers) if tags[name] is Tag.MONEY))
+        rates = {name.upper(): rate for name, rate in rates.items()} if schema.currency else {}
+        return cls(schema, keys, numbers, money, rates)
+
+    def from_frame(self, clean: pl.DataFrame, labels: pl.DataFrame | None = None) -> Events:
+        """`labels`, where they came from a separate file, has each row's `fraud` and `reported`."""
+        schema = self.schema
+
+        def column(name: str | None, blank: Any = None, dtype: Any = pl.Int64) -> pl.Series:
+            if name in clean.columns:
+                return clean[name]
+            return pl.repeat(blank, clean.height, dtype=dtype, eager=True)
+
+        whole = np.empty((clean.height, FIRST_KEY + len(self.keys)), np.int64)
+        whole[:, AT] = column(schema.time, 0).to_numpy()
+        whole[:, ID] = keys_of(clean[schema.id].to_list()) if schema.id in clean.columns else 0
+        label = column(schema.label, AWAITED) if labels is None else labels["fraud"]
+        reported = column(schema.report_time) if labels is None else labels["reported"]
+        whole[:, LABEL] = label.fill_null(UNKNOWN).to_numpy()
+        whole[:, REPORTED] = reported.fill_null(NEVER).to_numpy()
+        if schema.outcome in clean.columns:
+            _doubt_unsettled(whole, (clean[schema.outcome] != "settled").fill_null(False).to_numpy())
+        for place, name in enumerate(self.keys, FIRST_KEY):
+            values = clean[name].drop_nulls().unique()
+            keys = pl.Series(keys_of(values.to_list()))
+            whole[:, place] = (
+                clean[name].replace_strict(values, keys, default=0, return_dtype=pl.Int64).to_numpy()
+            )
+
+        real = np.empty((clean.height, 1 + len(self.numbers)))
+        for place, number in enumerate((schema.amount, *self.numbers)):
+            real[:, place] = column(number).cast(pl.Float64).to_numpy()
+        if self.rates:
+            currency = column(schema.currency)
+            rates = {name: self._rate(name) for name in currency.drop_nulls().unique()}
+            real[:, self.money] *= currency.replace_strict(
+                rates, default=None, return_dtype=pl.Float64
+            ).to_numpy()[:, None]
+        return Events(whole, real)
+
+    def from_rows(self, rows: Sequence[Mapping[str, Any]], ids: Sequence[str] | None = None) -> Events:
+        """`ids` name the events where the rows have no id column."""
+        schema, keys = self.schema, self.keys
+        time, id_, label, report_time = schema.time, schema.id, schema.label, schema.report_time
+        numbers = (schema.amount, *self.numbers)
+        flat_whole: list[int] = []
+        flat_real: list[float | None] = []
+        for place, row in enumerate(rows):
+            get: Any = row.get
+            verdict, reported = get(label, AWAITED), get(report_time)
+            flat_whole += (
+                get(time, 0),
+                key_of(ids[place] if ids else get(id_)),
+                UNKNOWN if verdict is None else verdict,
+                NEVER if reported is None else reported,
+            )
+            flat_whole += map(key_of, map(get, keys))
+            flat_real += map(get, numbers)
+        whole = np.array(flat_whole, np.int64).reshape(len(rows), FIRST_KEY + len(keys))
+        real = np.array(flat_real, np.float64).reshape(len(rows), len(numbers))
+        if schema.outcome:
+            _doubt_unsettled(
+                whole, np.array([row.get(schema.outcome) not in (None, "settled") for row in rows], bool)
+            )
+        if self.rates and schema.currency:
+            real[:, self.money] *= np.array([self._rate(row.get(schema.currency)) for row in rows])[:, None]
+        return Events(whole, real)
+
+    def check_row(self, row: Mapping[str, Any]) -> None:
+        """Raise what `from_rows` would for this row, so that a server can refuse it apart from its batch."""
+        if self.rates and self.schema.currency:
+            self._rate(row.get(self.schema.currency))
+
+    def _rate(self, currency: str | None) -> float:
+        if currency is None:
+            return np.nan
+        if currency.upper() not in self.rates:
+            raise InputError(
+                f"Column '{self.schema.currency}' has the currency '{currency[:20]}', but there are exchange "
+                f"rates only for {', '.join(self.rates)}. Add it to [rates] in the config file, and train again."
+            )
+        return self.rates[currency.upper()]
+
+
+def _doubt_unsettled(whole: np.ndarray, unsettled: np.ndarray) -> None:
+    """A payment that never settled can draw no chargeback, so only a reported verdict makes it legitimate."""
+    whole[unsettled & (whole[:, LABEL] != FRAUD) & (whole[:, REPORTED] == NEVER), LABEL] = UNKNOWN
