@@ -53,9 +53,8 @@ def main():
     differing = np.count_nonzero((swept >= 0) != (expected >= 0))
     print(f"{differing} of {swept.size:,} predictions differ. Largest gap: {abs(swept - expected).max():.0e}")
     for machine in machines:
-        print(
-            f"Rank of H with 100 {machine.activation} nodes: {np.linalg.matrix_rank(machine.triangle_[:-1, :-1])}"
-        )
+        rank = np.linalg.matrix_rank(machine.triangle_[:-1, :-1])
+        print(f"Rank of H with 100 {machine.activation} nodes: {rank}")
     for step in (10, 1):
         print(f"Memory to fit {len(X[::step]):,} rows: {peak_megabytes(X[::step], y[::step]):.1f} MB")
 

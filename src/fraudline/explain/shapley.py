@@ -44,7 +44,7 @@ def _exact(pipeline: Pipeline, X: np.ndarray) -> np.ndarray:
     for step in pipeline.prepare:
         sources = sources[getattr(step, "sources_", slice(None))]
     values = np.zeros((len(X), X.shape[1] + 1))
-    np.add.at(values, (slice(None), np.append(sources, X.shape[1])), shares)
+    np.add.at(values.T, np.append(sources, X.shape[1]), shares.T)
     return values
 
 

@@ -51,7 +51,7 @@ class RusBoost(TreeClassifier):
         leaf_rows = min(self.leaf_rows, len(rare))
 
         weight = np.full(len(X), 1 / len(X))
-        voters = []
+        voters: list[Tree] = []
         with task("Growing trees", self.trees) as advance:
             for _ in range(self.trees):
                 rows = np.concatenate([rare, random.choice(common, drawn, replace=False)])

@@ -80,19 +80,8 @@ def category_mask(features: Sequence[Feature] | None, columns: int) -> np.ndarra
     return np.array([feature.levels > 0 for feature in described(features, columns)], dtype=bool)
 
 
-def known_values(X: np.ndarray, column: int) -> np.ndarray:
+def known_values(X: np.ndarray, column: int | np.integer) -> np.ndarray:
     """A column's finite values, or a lone zero where it has none, so that every statistic exists."""
     values = X[:, column].astype(np.float64)
     values = values[np.isfinite(values)]
     return values if len(values) else np.zeros(1)
-
-
-def typical_values(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
-    """Each number's median and each category's most common code."""
-    typical = np.empty(X.shape[1])
-    for column in range(X.shape[1]):
-        values = known_values(X, column)
-        typical[column] = (
-            np.bincount(values.astype(int)).argmax() if is_category[column] else np.median(values)
-        )
-    return typical

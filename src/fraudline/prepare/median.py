@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fraudline.features.columns import Feature
-from fraudline.prepare.base import Transformer, category_mask, described, typical_values
+from fraudline.prepare.base import Transformer, category_mask, described, known_values
 from fraudline.prepare.settings import require_choice
 
 
@@ -30,7 +30,8 @@ class MedianImputer(Transformer):
         X = self._training_data(X)
         features = described(self.features, X.shape[1])
         is_category = category_mask(features, X.shape[1])
-        self.fill_ = np.where(is_category, 0.0, typical_values(X, is_category))
+        medians = [np.median(known_values(X, column)) for column in range(X.shape[1])]
+        self.fill_ = np.where(is_category, 0.0, medians)
         marked = _one_column_per_blank_pattern(X) if self.indicators else []
         self.sources_ = np.array([*range(X.shape[1]), *marked])
         indicators = [Feature(f"{features[column].name} is blank", levels=2) for column in marked]
