@@ -119,3 +119,11 @@ def test_json_has_null_where_a_figure_is_undefined(scored):
 def test_senseless_costs_are_refused_by_name(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         Costs(**wrong)
+
+
+@pytest.mark.parametrize("days", [0.01, 1, 9, 35, 60, 400])
+def test_few_frauds_still_give_several_periods(scored, days):
+    time = np.linspace(0, days * 86_400e6, len(scored.y)).astype(np.int64)
+    timeline = assess(replace(scored, time=time), COSTS).timeline
+    assert 3 <= len(timeline.start) <= 6
+    assert timeline.rows.sum() == len(scored.y)

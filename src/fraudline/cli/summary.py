@@ -20,15 +20,16 @@ def show_summary(summary: "Summary", report_path: Path | None = None, json_path:
 
 
 def print_roles(columns: Sequence["DescribedColumn"]) -> None:
-    from fraudline.reports.detector import roles_table
+    from fraudline.evaluation.summary import roles_table
 
     print_section("", [roles_table(columns)])
 
 
 def print_summary(summary: "Summary") -> None:
     from fraudline.evaluation.findings import Block, Notes
+    from fraudline.evaluation.summary import parts_table
     from fraudline.reports import detector_results as results
-    from fraudline.reports.detector import describe_source, parts_table
+    from fraudline.reports.detector import describe_source
 
     print_section("", [describe_source(summary), *parts_table(summary.parts)])
     print_section("", [Notes(summary.notes)])

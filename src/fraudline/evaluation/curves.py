@@ -9,10 +9,10 @@ from fraudline.evaluation.metrics import Sweep, class_weights, ratio, running_to
 POINTS = 200
 CALIBRATION_EDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9)
 LEAST_FRAUDS_IN_BIN = 3
-MOST_PERIODS = 30
-LEAST_FRAUDS_IN_PERIOD = 8
-_MINUTE = 60_000_000
-_PERIODS = _MINUTE * np.array([1, 10, 60, 3 * 60, 6 * 60, 24 * 60, 2 * 24 * 60, 7 * 24 * 60, 28 * 24 * 60])
+MOST_PERIODS = 20
+LEAST_FRAUDS_IN_PERIOD = 12
+HOUR = 3_600_000_000
+PERIODS = HOUR * np.array([1, 2, 3, 6, 12, 24, 2 * 24, 4 * 24, 7 * 24, 14 * 24, 28 * 24])
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class Timeline:
 
 
 def precision_recall_curve(sweep: Sweep) -> Curve:
-    recall = sweep.caught / sweep.caught[-1]
-    precision = ratio(sweep.caught, sweep.flagged)
+    at_fraud = np.flatnonzero(np.diff(sweep.caught)) + 1
+    recall = sweep.caught[at_fraud] / sweep.caught[-1]
+    precision = sweep.caught[at_fraud] / sweep.flagged[at_fraud]
     kept = _thin(recall, precision)
-    kept = kept[sweep.flagged[kept] > 0]
     # Steps, not slopes: a slope between two thresholds would promise a precision that neither has.
     return Curve(np.repeat(np.r_[0.0, recall[kept]], 2)[1:-1], np.repeat(precision[kept], 2))
 
@@ -78,8 +78,8 @@ def timeline(y: np.ndarray, alerted: np.ndarray, time: np.ndarray, weight: np.nd
     first = int(time.min())
     span = int(time.max()) - first
     length = span // int(count) + 1
-    if _PERIODS[0] <= length <= _PERIODS[-1]:
-        length = _PERIODS[np.searchsorted(_PERIODS, length)]
+    if PERIODS[0] <= length <= PERIODS[-1]:
+        length = PERIODS[np.abs(np.log(PERIODS / length)).argmin()]
     # A short stub at the end would be all noise, so it joins the period before it.
     last = max(0, round(span / length) - 1)
     used, period = np.unique(np.minimum((time - first) // length, last), return_inverse=True)
@@ -90,6 +90,6 @@ def timeline(y: np.ndarray, alerted: np.ndarray, time: np.ndarray, weight: np.nd
 
 def _thin(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The indices of points evenly spaced along the line."""
-    length = running_total(np.nan_to_num(np.hypot(np.diff(x), np.diff(y))))
+    length = running_total(np.hypot(np.diff(x), np.diff(y)))
     spaced = np.searchsorted(length, np.linspace(0, length[-1], POINTS))
     return np.unique(np.r_[spaced, len(x) - 1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from fraudline.evaluation.assessment import Assessment
-from fraudline.evaluation.findings import json_ready
+from fraudline.evaluation.findings import Cell, Table, json_ready
 
 
 class DescribedColumn(Protocol):
@@ -88,3 +88,22 @@ class Summary:
                 "notes": self.notes,
             }
         )
+
+
+def roles_table(columns: Sequence[DescribedColumn], title: str = "") -> Table:
+    """Columns with the same role and reason share a row, so that V1 to V28 take one."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for column in columns:
+        role = f"{column.role} ({column.tag})" if column.tag else str(column.role)
+        names.setdefault((role, column.reason), []).append(column.name)
+    rows = [[", ".join(group), role, reason] for (role, reason), group in names.items()]
+    return Table(["Column", "Role", "Why"], rows, title=title)
+
+
+def parts_table(parts: Sequence[Part]) -> list[Table]:
+    timed = any(part.first for part in parts)
+    columns = ["Part", *(["From", "To"] if timed else []), "Rows", "Frauds"]
+    rows: list[list[Cell]] = [
+        [part.name, *([part.first, part.last] if timed else []), part.rows, part.frauds] for part in parts
+    ]
+    return [Table(columns, rows, title="How the rows were used")] if parts else []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fraudline.evaluation.findings import BarPlot, Block, Cell, Findings, Notes, Section, Table
-from fraudline.evaluation.summary import Alert, DescribedColumn, Part, Summary
+from fraudline.evaluation.summary import Alert, DescribedColumn, Summary, parts_table, roles_table
 from fraudline.reports import detector_plots, detector_results
 from fraudline.reports.findings import write_findings
 
@@ -39,25 +39,6 @@ def describe_source(summary: Summary) -> str:
     return f"{summary.source}: {rows}, {frauds}. Method: {summary.method}."
 
 
-def roles_table(columns: Sequence[DescribedColumn], title: str = "") -> Table:
-    """Columns with the same role and reason share a row, so that V1 to V28 take one."""
-    names: dict[tuple[str, str], list[str]] = {}
-    for column in columns:
-        role = f"{column.role} ({column.tag})" if column.tag else str(column.role)
-        names.setdefault((role, column.reason), []).append(column.name)
-    rows = [[", ".join(group), role, reason] for (role, reason), group in names.items()]
-    return Table(["Column", "Role", "Why"], rows, title=title)
-
-
-def parts_table(parts: Sequence[Part]) -> list[Table]:
-    timed = any(part.first for part in parts)
-    columns = ["Part", *(["From", "To"] if timed else []), "Rows", "Frauds"]
-    rows: list[list[Cell]] = [
-        [part.name, *([part.first, part.last] if timed else []), part.rows, part.frauds] for part in parts
-    ]
-    return [Table(columns, rows, title="How the rows were used")] if parts else []
-
-
 def _results(summary: Summary) -> list[Section]:
     assessment = summary.assessment
     if assessment is None:
@@ -71,7 +52,7 @@ def _results(summary: Summary) -> list[Section]:
                 detector_results.outcome_in_words(assessment),
                 *detector_results.headlines(assessment),
                 Notes(detector_results.cautions(assessment)),
-                detector_results.comparison_table(assessment),
+                detector_results.comparison_table(assessment, explained=True),
                 detector_results.actions_table(assessment),
                 detector_results.money_table(assessment),
             ],
@@ -84,10 +65,11 @@ def _results(summary: Summary) -> list[Section]:
 
 def _drivers(summary: Summary) -> list[Block]:
     strongest = sorted(summary.drivers, key=lambda driver: -driver.share)[:MOST_DRIVERS]
-    shares = {
-        driver.feature[:1].upper() + driver.feature[1:]: driver.share for driver in strongest if driver.share
-    }
-    caption = "Each input's share of all the movement in the score (mean absolute Shapley value)."
+    shares = {driver.feature: driver.share for driver in strongest if driver.share}
+    caption = (
+        "Each input's share of all the movement in the score (mean absolute Shapley value), "
+        "over a sample of alerts and approved transactions."
+    )
     return [BarPlot("", shares, ".1%", caption)] if shares else []
 
 
@@ -104,7 +86,11 @@ def _alerts(alerts: Sequence[Alert]) -> list[Block]:
     }
     filled = {name: cells for name, cells in columns.items() if any(cell not in (None, "") for cell in cells)}
     rows = list(zip(*filled.values(), strict=True))
-    return [Table(list(filled), rows, {"Amount": ",.2f", "Score": ".1%"})] if alerts else []
+    caption = "The action follows the expected cost, so a large amount can earn a review at a low score."
+    formats = {"Amount": ",.2f", "Score": ".2%"}
+    return (
+        [Table(list(filled), rows, formats, caption=caption if "Amount" in filled else "")] if alerts else []
+    )
 
 
 def _columns(columns: Sequence[DescribedColumn]) -> list[Block]:

@@ -1,12 +1,29 @@
 """An assessment in words, headline figures and tables, for the page and the terminal alike."""
 
+import numpy as np
+
 from fraudline.evaluation.assessment import Assessment, Performance
 from fraudline.evaluation.findings import Cell, Headline, Table
+from fraudline.evaluation.intervals import Estimate
 from fraudline.evaluation.money import DECLINE, REVIEW
 
 FEW_FRAUDS = 30
 MOST_CURRENCIES = 3
 WHOLE = "z,.0f"
+MEASURES = {
+    "average_precision": ("Average precision", "How cleanly fraud rises to the top; 1 is perfect", ".3f"),
+    "roc_auc": ("ROC AUC", "How often a fraud outscores a good payment", ".3f"),
+    "recall_at_1pct_fpr": (
+        "Recall at 1% false positives",
+        "Fraud caught by flagging 1 good payment in 100",
+        ".1%",
+    ),
+    "precision_in_budget": (
+        "Precision in the top {}",
+        "Fraud among the scores that fill the review budget",
+        ".1%",
+    ),
+}
 
 
 def counted(number: float, noun: str) -> str:
@@ -14,10 +31,8 @@ def counted(number: float, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Enough digits that a rare event does not round to 0%."""
-    return (
-        f"{share:.0%}" if share >= 0.1 or share == 0 else f"{share:.1%}" if share >= 0.001 else f"{share:.3%}"
-    )
+    """Three significant digits, so that a rare event does not round to 0%."""
+    return f"{np.format_float_positional(100 * share, precision=3, fractional=False, trim='-')}%"
 
 
 def saved_label(assessment: Assessment, currency: str) -> str:
@@ -75,7 +90,9 @@ def cautions(assessment: Assessment) -> list[str]:
     """What a reader must know before trusting the headline figures."""
     found = []
     if assessment.frauds < FEW_FRAUDS:
-        found.append(f"The test rows hold only {assessment.frauds} frauds, so every figure here is rough.")
+        found.append(
+            f"The test rows hold only {assessment.frauds} frauds: too few for more than rough figures."
+        )
     if assessment.detector.ranking["roc_auc"].low <= 0.5:
         found.append("On these rows the score cannot be told apart from guessing.")
     if assessment.baseline and assessment.baseline.ranking["roc_auc"].high < 0.5:
@@ -87,30 +104,30 @@ def cautions(assessment: Assessment) -> list[str]:
     return found
 
 
-def comparison_table(assessment: Assessment) -> Table:
+def comparison_table(assessment: Assessment, *, explained: bool = False) -> Table:
+    """`explained` adds each measure's meaning, which a terminal has no room for."""
     systems = contenders(assessment) | {"Flag nothing": assessment.flag_nothing}
-    measures = {
-        "average_precision": ("Average precision", ".3f"),
-        "roc_auc": ("ROC AUC", ".3f"),
-        "recall_at_1pct_fpr": ("Recall at 1% false positives", ".1%"),
-        "precision_in_budget": (f"Precision in the top {100 * assessment.review_rate:g}%", ".1%"),
-    }
-    formats = dict(measures.values())
-    rows: list[list[Cell]] = [
-        [label, *(system.ranking[name] for system in systems.values())]
-        for name, (label, _) in measures.items()
-    ]
+    rows: list[list[Cell]] = []
+    formats = {}
+
+    def add(label: str, meaning: str, spec: str, estimates: list[Estimate]) -> None:
+        rows.append([label, *([meaning] if explained else []), *estimates])
+        formats[label] = spec
+
+    for name, (label, meaning, spec) in MEASURES.items():
+        budget = percent(assessment.review_rate)
+        add(label.format(budget), meaning, spec, [system.ranking[name] for system in systems.values()])
     for currency in main_currencies(assessment):
-        label = saved_label(assessment, currency)
-        formats[label] = WHOLE
-        rows.append([label, *(system.saved[currency] for system in systems.values())])
+        saved = [system.saved[currency] for system in systems.values()]
+        add(saved_label(assessment, currency), "Fraud stopped, less reviews and wrong declines", WHOLE, saved)
     caption = "Ranges are 95% bootstrap intervals."
     if assessment.baseline:
         caption += (
             " The present system's flags count as reviews. Where it gives a score, it flags as many "
             "transactions as this detector did, and at least the review budget."
         )
-    return Table(["", *systems], rows, formats, "Against the alternatives", caption)
+    columns = ["Measure", *(["Meaning"] if explained else []), *systems]
+    return Table(columns, rows, formats, "Against the alternatives", caption)
 
 
 def actions_table(assessment: Assessment) -> Table:
@@ -139,7 +156,7 @@ def money_table(assessment: Assessment) -> Table:
         for currency, ledger in assessment.ledgers.items()
     ]
     amount = "its amount plus " if assessment.has_amount else ""
-    margin = f" plus {100 * costs.lost_margin:g}% of the amount" if assessment.has_amount else ""
+    margin = f" plus {percent(costs.lost_margin)} of the amount" if assessment.has_amount else ""
     caption = (
         f"A missed fraud costs {amount}a fee of {costs.fraud_fee:g}. "
         f"A review costs {costs.review:g}, and is taken to reach the right answer. "

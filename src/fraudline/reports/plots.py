@@ -115,9 +115,10 @@ def _set_ticks(axis: "Axis", spec: str, values: list[Values]) -> None:
     if "M" in kinds:
         dates = AutoDateLocator(minticks=3, maxticks=7)
         axis.set_major_locator(dates)
-        axis.set_major_formatter(
-            ConciseDateFormatter(dates, None, DATE_TICKS, FIRST_DATE_TICKS, show_offset=False)
+        labels = ConciseDateFormatter(
+            dates, formats=DATE_TICKS, zero_formats=FIRST_DATE_TICKS, show_offset=False
         )
+        axis.set_major_formatter(labels)
         return
     if axis.get_scale() == "log":
         axis.set_major_locator(LogLocator(numticks=8))
