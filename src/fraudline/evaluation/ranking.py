@@ -6,7 +6,7 @@ unweighted rows, and is NaN where it has no denominator.
 
 import numpy as np
 
-from fraudline.evaluation.intervals import _pool_levels
+from fraudline.evaluation.intervals import pool_levels
 from fraudline.evaluation.metrics import Sweep, ratio, running_total, score_levels
 
 
@@ -39,7 +39,7 @@ def ndcg_at_k(sweep: Sweep) -> np.ndarray:
 def resampled_sweep(y: np.ndarray, score: np.ndarray, counts: np.ndarray) -> Sweep:
     """One sweep for each row of `counts`, which says how often that resample holds each row."""
     level = score_levels(score)
-    pool = _pool_levels(np.bincount(level, y) > 0)[level]
+    pool = pool_levels(np.bincount(level, y) > 0)[level]
     rows = np.array([np.bincount(pool, held) for held in counts])
     frauds = np.array([np.bincount(pool[y == 1], held, rows.shape[1]) for held in counts[:, y == 1]])
     return Sweep.of_levels(frauds, rows - frauds)

@@ -6,17 +6,25 @@ import numpy as np
 import polars as pl
 
 from fraudline.errors import InputError, did_you_mean
-from fraudline.workflows.statements.signals import CHANGES, RATIO, RAW, RAW_LAST_YEAR, SHARES, signal_values
+from fraudline.workflows.statements.signals import (
+    CHANGES,
+    RATIO,
+    RAW,
+    RAW_LAST_YEAR,
+    SHARES,
+    SIZES,
+    signal_values,
+)
 
 INPUT_SETS = {
     "raw": [*RAW],
     "ratios": [*RATIO],
     "both": [*RAW, *RATIO],
     "kernel": [*RAW, *RAW_LAST_YEAR],
-    "all": [*RAW, *RATIO, *SHARES, *CHANGES],
+    "all": [*SIZES, *RATIO, *SHARES, *CHANGES],
 }
 # "all" adds these signals' ranks within their year, which inflation and booms leave alone.
-_RANKED = ("at", "sale", *(name for name in RATIO if name != "issue"))
+_RANKED = ("at size", "sale size", *(name for name in RATIO if name != "issue"))
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -26,6 +34,8 @@ class Inputs:
     # The signal behind each column. A rank has the name of the signal that it ranks.
     signals: list[str]
     X: np.ndarray
+    # A number for each row's firm.
+    firms: np.ndarray
 
 
 def build_inputs(statements: pl.DataFrame, name: str) -> Inputs:
@@ -40,7 +50,7 @@ def build_inputs(statements: pl.DataFrame, name: str) -> Inputs:
     X = np.empty((len(statements), len(columns)), dtype=np.float32, order="F")
     for index, column in enumerate(columns):
         X[:, index] = column.to_numpy()
-    return Inputs(name, [*signals, *ranked], X)
+    return Inputs(name, [*signals, *ranked], X, statements["firm"].rle_id().to_numpy())
 
 
 def input_signals(name: str) -> list[str]:

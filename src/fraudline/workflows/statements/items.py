@@ -21,7 +21,11 @@ KEYS = {
         "gvkey|firm id|company id|cik|lei|permno|isin|cusip|ticker|tic|symbol|company|entity|issuer"
         "|conm|company name|firm name|entity name|name|id",
     ),
-    "year": Item("year", "fyear|fiscal year|financial year|fy|DocumentFiscalYearFocus|period"),
+    "year": Item(
+        "year",
+        "fyear|fiscal year|financial year|fy|DocumentFiscalYearFocus|period"
+        "|datadate|year end|period end|date",
+    ),
     "label": Item(
         "misstate", "misstated|misstatement|is misstated|fraud|is fraud|fraudulent|restated|label|target"
     ),

@@ -13,8 +13,11 @@ from fraudline.models.pipeline import Examples, Method, Pipeline, Step, fit_pipe
 from fraudline.workflows.statements.inputs import Inputs, input_signals
 from fraudline.workflows.statements.ratios import RATIOS
 
-# A few hundred misstatements support only small trees.
-_BOOSTED_SETTINGS = {"trees": 200, "leaves": 8, "leaf_rows": 50, "column_share": 0.3}
+# A few hundred faint misstatements support only small trees, and a stiff plane through 2,268 ratios.
+_SETTINGS: dict[tuple[str, str], dict[str, Any]] = {
+    (DEFAULT_METHOD, "all"): {"trees": 200, "leaves": 4, "column_share": 0.3},
+    ("svm", "kernel"): {"C": 1e-4},
+}
 _USUAL_INPUTS = {DEFAULT_METHOD: "all", "svm": "kernel"}
 # 28 items make 2,268 ratios, too many to hold for every clean row.
 _KERNEL_STEPS = (
@@ -34,15 +37,17 @@ class Learner:
     def name(self) -> str:
         return f"{self.method.name}, {self.inputs}"
 
+    @property
+    def stops_early(self) -> bool:
+        """A network soon learns its few misstatements by heart, so held-out firms tell it when to stop."""
+        return self.method.steps[-1].target == "models.mlp:Mlp"
+
 
 def get_learner(name: str, inputs: str | None = None, settings: Mapping[str, Any] | None = None) -> Learner:
     method = get_method(name)
-    if method.recent:
-        raise InputError(f"The method '{method.name}' reads a payer's recent payments, not statements.")
     inputs = inputs or _USUAL_INPUTS.get(method.name, "raw")
     input_signals(inputs)
-    if method.name == DEFAULT_METHOD:
-        method = method.with_settings(_BOOSTED_SETTINGS)
+    method = method.with_settings(_SETTINGS.get((method.name, inputs), {}))
     if inputs == "kernel":
         method = replace(method, steps=(*_KERNEL_STEPS, *method.steps))
     return Learner(method.with_settings(settings or {}), inputs)
@@ -69,9 +74,20 @@ def fit_learner(learner: Learner, inputs: Inputs, rows: np.ndarray, labels: np.n
     X, signals = X[:, columns], [inputs.signals[column] for column in columns]
     # Trees need no winsorising, and it would blind the default to the very tail that it looks for.
     limits = _winsorising_limits(X, np.isin(signals, RATIOS) & (inputs.name != "all"))
-    training = Examples(np.clip(X, *limits), labels)
-    pipeline = fit_pipeline(learner.method, [Feature(name) for name in signals], training, None, seed)
+    training, validation = Examples(np.clip(X, *limits), labels), None
+    if learner.stops_early:
+        held = hold_out_firms(inputs.firms[rows], labels, seed)
+        training, validation = training.take(~held), training.take(held)
+    pipeline = fit_pipeline(learner.method, [Feature(name) for name in signals], training, validation, seed)
     return Fitted(inputs, columns, limits, pipeline)
+
+
+def hold_out_firms(firms: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+    """Mark every row of one in four misstating firms, and of one in four others. A case is never split."""
+    random = np.random.default_rng(seed)
+    misstating = np.unique(firms[labels == 1])
+    groups = (misstating, np.setdiff1d(firms, misstating))
+    return np.isin(firms, np.concatenate([random.permutation(group)[3::4] for group in groups]))
 
 
 def _usable_columns(inputs: Inputs, X: np.ndarray) -> np.ndarray:

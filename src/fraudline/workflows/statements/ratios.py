@@ -5,6 +5,9 @@ from polars import col
 
 from fraudline.workflows.statements.items import ITEMS, ZERO_IF_MISSING
 
+# A difference of sums that should be zero can come out this large.
+_ROUNDING_ERROR = 1e-10
+
 
 def last_year(value: pl.Expr) -> pl.Expr:
     """The same firm's value in the fiscal year just before, or null where the table lacks that year.
@@ -20,7 +23,7 @@ def change(value: pl.Expr) -> pl.Expr:
 
 
 def divide(top: pl.Expr, bottom: pl.Expr) -> pl.Expr:
-    return pl.when(bottom != 0).then(top / bottom)
+    return pl.when(bottom.abs() > _ROUNDING_ERROR).then(top / bottom)
 
 
 def growth(value: pl.Expr) -> pl.Expr:
@@ -28,12 +31,12 @@ def growth(value: pl.Expr) -> pl.Expr:
 
 
 def of_assets(value: pl.Expr) -> pl.Expr:
-    return pl.when(col("at") > 0).then(value / col("at"))
+    return pl.when(col("at") > _ROUNDING_ERROR).then(value / col("at"))
 
 
 def of_mean_assets(value: pl.Expr) -> pl.Expr:
     mean_assets = (col("at") + last_year(col("at"))) / 2
-    return pl.when(mean_assets > 0).then(value / mean_assets)
+    return pl.when(mean_assets > _ROUNDING_ERROR).then(value / mean_assets)
 
 
 WORKING_CAPITAL = (col("act") - col("che")) - (col("lct") - col("dlc") - col("txp"))

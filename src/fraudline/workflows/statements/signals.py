@@ -1,13 +1,17 @@
 """Every figure that a model may read, with the words that an accountant would use for it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 from polars import col
 
+from fraudline.evaluation.findings import NO_VALUE
 from fraudline.workflows.statements.items import ITEMS, PER_SHARE, RAW_ITEMS
 from fraudline.workflows.statements.ratios import change, divide, growth, last_year, of_assets, of_mean_assets
+
+SIZE = "firm size"
 
 
 @dataclass(frozen=True)
@@ -20,11 +24,13 @@ class Signal:
     is_share: bool = True
 
     def show(self, value: float) -> str:
+        if math.isnan(value):
+            return NO_VALUE
         return _percent(value) if self.is_share else _number(value)
 
 
 def _percent(share: float) -> str:
-    return f"{share:.1%}" if abs(share) < 0.0995 else f"{share:,.0%}"
+    return f"{share:z.1%}" if abs(share) < 0.0995 else f"{share:,.0%}"
 
 
 def _number(value: float) -> str:
@@ -52,13 +58,22 @@ def _say_issue(issued: float) -> str:
     return "issued stock or debt" if issued else "issued no stock or debt"
 
 
+def _say_cash_margin(share: float) -> str:
+    # Last year's margin may be negative, so the sign does not tell a rise from a fall.
+    return f"cash margin changed by {_percent(share)} of last year's"
+
+
 def _say_depreciation(index: float) -> str:
     return f"last year's depreciation rate was {_number(index)} times this year's"
 
 
-RAW = {code: _figure("size", item.words, col(code)) for code, item in RAW_ITEMS.items()}
+RAW = {code: _figure(code, item.words, col(code)) for code, item in RAW_ITEMS.items()}
+# Beside ratios and shares, all that a raw item adds is how large the firm is.
+SIZES = {
+    f"{code} size": _figure(SIZE, f"{SIZE}: {item.words}", col(code)) for code, item in RAW_ITEMS.items()
+}
 RAW_LAST_YEAR = {
-    f"last {code}": _figure("size", f"last year's {item.words}", last_year(col(code)))
+    f"last {code}": _figure(code, f"last year's {item.words}", last_year(col(code)))
     for code, item in RAW_ITEMS.items()
 }
 
@@ -69,7 +84,7 @@ RATIO = {
     "dch_inv": _move("invt", "inventory", col("dch_inv")),
     "soft_assets": _level("soft assets", "soft assets (not cash or plant)", col("soft_assets")),
     "ch_cs": _move("sale", "cash sales", col("ch_cs"), None),
-    "ch_cm": _move("cogs", "cash margin", col("ch_cm"), None),
+    "ch_cm": Signal("cogs", "change in cash margin, % of last year's", col("ch_cm"), _say_cash_margin),
     "ch_roa": _move("ni", "profit", col("ch_roa")),
     "issue": Signal("financing", "issued stock or debt", col("issue"), _say_issue, is_share=False),
     "bm": _level("valuation", "book value", col("bm"), "market value"),
@@ -81,9 +96,11 @@ RATIO = {
     "ch_fcf": _move("accruals", "free cash flow", col("ch_fcf")),
 }
 
-_SIZED = [code for code in ITEMS if code not in (*PER_SHARE, "at", "re", "ib")]
+_SET_AGAINST_ASSETS = [code for code in ITEMS if code not in (*PER_SHARE, "at", "re", "ib")]
 _MOVED = ("ap", "che", "dltt", "dp", "ivao", "ppent", "xsga")
-SHARES = {f"{code} share": _level(code, ITEMS[code].words, of_assets(col(code))) for code in _SIZED}
+SHARES = {
+    f"{code} share": _level(code, ITEMS[code].words, of_assets(col(code))) for code in _SET_AGAINST_ASSETS
+}
 
 
 def _against_sales(code: str) -> dict[str, Signal]:
@@ -106,7 +123,7 @@ CHANGES = {
     **_against_sales("cogs"),
 }
 
-SIGNALS = RAW | RAW_LAST_YEAR | RATIO | SHARES | CHANGES
+SIGNALS = RAW | SIZES | RAW_LAST_YEAR | RATIO | SHARES | CHANGES
 
 
 def signal_values(statements: pl.DataFrame, names: list[str]) -> pl.DataFrame:

@@ -1,0 +1,86 @@
+"""`fraudline statements`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fraudline.cli import options
+
+commands = typer.Typer()
+statements = typer.Typer(no_args_is_help=True, help="Screen firms' financial statements.")
+commands.add_typer(statements, name="statements")
+
+PRINTED_FIRMS = 10
+
+
+@statements.command()
+def rank(
+    data: options.Data,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .parquet file.")],
+    year: Annotated[
+        int | None, typer.Option(metavar="Y", help="The year to rank. Default: the latest.")
+    ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="f-score, boosted, mlp-smote, logistic, svm, rusboost or xgboost. "
+            "Default: boosted where there are labels to learn from, else f-score.",
+        ),
+    ] = None,
+    inputs: Annotated[
+        str | None,
+        typer.Option(metavar="SET", help="What the method reads: raw, ratios, both, kernel or all."),
+    ] = None,
+    report: options.Report = None,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="How many firms the report shows. Default: 1%.")
+    ] = None,
+    config: options.Config = None,
+    seed: options.Seed = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+) -> None:
+    """Rank one year's firms by how much their statements deserve an auditor's look."""
+    from fraudline.cli.findings import print_section
+    from fraudline.evaluation.findings import Notes, Table
+    from fraudline.tables.writing import check_table_path, write_table
+    from fraudline.workflows.statements.config import read_statements_config
+    from fraudline.workflows.statements.ranking import rank_statements
+
+    check_table_path(output)
+    ranking = rank_statements(
+        data,
+        year=year,
+        method=method,
+        inputs=inputs,
+        seed=seed or 0,
+        encoding=encoding,
+        decimal=decimal,
+        **read_statements_config(config),
+    )
+    write_table(ranking.table, output)
+    if report:
+        from fraudline.reports.statements import write_ranking
+
+        write_ranking(ranking, report, top)
+
+    rows = [
+        (row["rank"], row.get("name") or row["firm"], row["score"], row["reasons"].replace("; ", "\n"))
+        for row in ranking.table.head(PRINTED_FIRMS).iter_rows(named=True)
+    ]
+    print_section(
+        f"{len(ranking.table):,} firms of {ranking.year}, ranked",
+        [
+            ranking.basis,
+            Notes(ranking.notes),
+            Table(
+                ["Rank", "Firm", "Score", "Reasons"],
+                rows,
+                {"Score": ranking.score_format},
+                caption="A rank is a reason to look, not a finding.",
+            ),
+        ],
+    )
+    print_section("", [f"Wrote {' and '.join(str(path) for path in (output, report) if path)}"])
