@@ -8,6 +8,7 @@ import typer
 
 from fraudline.cli import options
 from fraudline.cli.findings import show_findings
+from fraudline.cli.outputs import check_outputs
 
 commands = typer.Typer()
 
@@ -28,7 +29,10 @@ def study(
     report: options.Report = None,
     json: options.Json = None,
     seed: options.Seed = None,
+    config: options.Config = None,
 ) -> None:
     """Run a published method under its paper's protocol and under an honest one."""
-    findings = import_module(f"fraudline.studies.{name}").run(data, seed=seed or 0, quick=quick)
+    check_outputs([report, json], inputs=[data, config])
+    given = {option: value for option, value in {"seed": seed, "config": config}.items() if value is not None}
+    findings = import_module(f"fraudline.studies.{name}").run(data, quick=quick, **given)
     show_findings(findings, report, json)

@@ -5,7 +5,7 @@ paired: each row's influence on a metric is worked out exactly, and the spread o
 influence gives the standard error of the gap. For ROC AUC this is DeLong's test (1988).
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -44,18 +44,24 @@ def paired_gaps(
     for ahead, behind in combinations(sorted(measured, key=lambda name: -measured[name][0]), 2):
         difference = measured[ahead][0] - measured[behind][0]
         error = float(np.linalg.norm(measured[ahead][1] - measured[behind][1]))
-        p = float(2 * stdtr(freedom, -difference / max(error, 1e-12)))
+        p = _two_sided_p(difference, error, freedom)
         reach = float(stdtrit(freedom, 1 - SIGNIFICANCE_LEVEL / 2)) * error
         gaps.append(Gap(ahead, behind, Estimate(difference, difference - reach, difference + reach), p, p))
-    corrected = holm(np.array([gap.p for gap in gaps]))
+    corrected = holm([gap.p for gap in gaps])
     return [replace(gap, corrected_p=float(p)) for gap, p in zip(gaps, corrected, strict=True)]
 
 
-def holm(p_values: np.ndarray) -> np.ndarray:
+def resampled_t_test(differences: np.ndarray, test_share: float) -> float:
+    """The p-value of a mean difference over overlapping random splits (Nadeau and Bengio 2003)."""
+    variance = differences.var(ddof=1) * (1 / len(differences) + test_share / (1 - test_share))
+    return _two_sided_p(differences.mean(), np.sqrt(variance), len(differences) - 1)
+
+
+def holm(p_values: Sequence[float]) -> np.ndarray:
     """Holm's correction (1979), which bounds the chance of even one false finding among all the tests."""
     order = np.argsort(p_values)
     corrected = np.empty(len(order))
-    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    corrected[order] = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
     return np.minimum(corrected, 1.0)
 
 
@@ -68,6 +74,10 @@ def influences(
     sweep = Sweep.of_levels(np.bincount(level, fraud), np.bincount(level, legitimate))
     value, per_fraud, per_legitimate = _SLOPES[metric](sweep)
     return value, fraud * per_fraud[level] + legitimate * per_legitimate[level]
+
+
+def _two_sided_p(difference: float, error: float, freedom: int) -> float:
+    return float(2 * stdtr(freedom, -abs(difference) / max(error, 1e-12)))
 
 
 def _average_precision_slopes(sweep: Sweep) -> tuple[float, np.ndarray, np.ndarray]:

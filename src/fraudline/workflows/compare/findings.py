@@ -18,6 +18,7 @@ from fraudline.evaluation.findings import (
     Table,
 )
 from fraudline.evaluation.significance import SIGNIFICANCE_LEVEL, Gap
+from fraudline.evaluation.summary import parts_table, roles_table
 from fraudline.workflows.compare.trials import TESTED_METRICS, Comparison, Result
 
 FLAG_NOTHING = "flag nothing"
@@ -154,13 +155,7 @@ def _yardsticks(result: Result) -> Figures:
 
 def _the_test(comparison: Comparison) -> list[Block]:
     dataset = comparison.dataset
-    roles = [[column.name, str(column.role), column.reason] for column in dataset.schema.columns]
-    parts = [[part.name, part.rows, part.frauds, part.first, part.last] for part in dataset.parts]
-    return [
-        Table(["Column", "Role", "Why"], roles),
-        Table(["Part", "Rows", "Frauds", "From", "To"], parts, caption="Every method gets these same rows."),
-        Notes(dataset.notes),
-    ]
+    return [roles_table(dataset.schema.columns), *parts_table(dataset.parts), Notes(dataset.notes)]
 
 
 def _plots(results: Mapping[str, Result]) -> list[Block]:
@@ -205,8 +200,8 @@ def _gaps_to_the_best(comparison: Comparison) -> list[Table]:
             for gap in gaps
         ]
         caption = (
-            f"Paired tests at the {SIGNIFICANCE_LEVEL:.0%} level, with Holm's correction for the number of pairs "
-            f"({len(comparison.gaps[metric])}). They allow for chance in the test rows, not in training."
+            f"Paired tests at the {SIGNIFICANCE_LEVEL:.0%} level, with Holm's correction for the number of "
+            f"pairs ({len(comparison.gaps[metric])}). They allow for chance in the test rows, not in training."
         )
         title = f"{METRICS[metric][0]}: the lead of {gaps[0].ahead}"
         formats = {"Lead": ".4f", "Corrected p": ""}

@@ -1,0 +1,145 @@
+"""The two ways that a study tests a method: as its paper did, and as it would be used."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import train_test_split
+
+from fraudline.detector.dataset import MOST_LEGITIMATE, Dataset, dataset_from_clean
+from fraudline.detector.options import Options
+from fraudline.errors import InputError
+from fraudline.evaluation.findings import Block, Cell, IntervalPlot, Notes, Section, Table
+from fraudline.evaluation.intervals import Estimate, confusion_estimates
+from fraudline.features.columns import Feature
+from fraudline.models.pipeline import Examples, Method
+from fraudline.progress import task
+from fraudline.schema.inference import infer_schema
+from fraudline.tables.places import table_name
+from fraudline.tables.reading import read_table
+from fraudline.workflows.compare.findings import FLAG_NOTHING, metrics_table, p_text
+from fraudline.workflows.compare.trials import Comparison, run_trials
+
+# An entity with more values than this, such as a customer, is an id and not an input.
+MOST_LEVELS = 100
+FEWEST_FRAUDS = 20
+QUICK_LEGITIMATE = 20_000
+QUICK_NOTE = "This was a quick run, with fewer rows and repeats than the full study."
+
+
+@dataclass(frozen=True)
+class StudyData:
+    """One table, in both forms."""
+
+    # For a paper's protocol: the file's own columns, with no history.
+    features: list[Feature]
+    examples: Examples
+    # For the honest protocol: Fraudline's features, split in time.
+    dataset: Dataset
+    options: Options
+
+    def notes(self, papers_data: str, rows: int, frauds: int, *, quick: bool) -> Notes:
+        notes = [QUICK_NOTE] if quick else []
+        if (self.dataset.rows, self.dataset.frauds) != (rows, frauds):
+            notes.append(
+                f"The published figures are for {papers_data}, with {rows:,} rows and {frauds:,} frauds. This "
+                "table is another, so they do not compare with the measured ones."
+            )
+        return Notes(notes)
+
+
+def read_study_data(data: Any, options: Options, recent: int = 0) -> StudyData:
+    with task("Reading"):
+        frame = read_table(data, encoding=options.encoding)
+        schema = infer_schema(frame, options.overrides)
+        source, clean = table_name(frame), schema.clean(frame)
+    dataset = dataset_from_clean(source, schema, clean, options, recent, MOST_LEGITIMATE)
+    if dataset.frauds < FEWEST_FRAUDS:
+        raise InputError(f"{source} has {dataset.frauds} frauds, and a study needs at least {FEWEST_FRAUDS}.")
+    # The dataset's schema has lost any column that gives the label away.
+    schema, clean = dataset.schema, clean.drop_nulls(schema.label)
+    numbers = [name for name in (schema.time, *schema.numerics, schema.amount) if name]
+    few_valued = [name for name in schema.entities if clean[name].n_unique() <= MOST_LEVELS]
+    codes = [_codes(clean[name]) for name in (*schema.categories, *few_valued)]
+    features = [Feature(name) for name in numbers] + [Feature(it.name, it.n_unique() + 1) for it in codes]
+    # Times count from the first, or float32 would round them to minutes.
+    columns = [pl.col(name) - pl.col(name).min() if name == schema.time else name for name in numbers]
+    X = clean.select(*columns, *codes).cast(pl.Float32).to_numpy(order="c")
+    return StudyData(features, Examples(X, clean[schema.label or ""].to_numpy()), dataset, options)
+
+
+def stratified_split(examples: Examples, test_share: float, seed: int) -> tuple[Examples, Examples]:
+    """scikit-learn's own split, so that a seed picks the rows that it does in other people's code."""
+    rows = np.arange(len(examples.y))
+    training, test = train_test_split(rows, test_size=test_share, stratify=examples.y, random_state=seed)
+    return examples.take(training), examples.take(test)
+
+
+def without(method: Method, step_name: str) -> Method:
+    return replace(method, steps=tuple(step for step in method.steps if step.name != step_name))
+
+
+def honest_protocol(
+    study: StudyData, methods: Mapping[str, Method], ablations: Mapping[str, Method], *, quick: bool
+) -> tuple[list[Section], dict[str, Any]]:
+    """The sections and the figures. The first of `methods` is the paper's, and `ablations` are its variants."""
+    everything = {**methods, **ablations}
+    if quick:
+        everything = {name: replace(it, most_legitimate=QUICK_LEGITIMATE) for name, it in everything.items()}
+    try:
+        comparison = run_trials(study.dataset, everything, study.options)
+    except InputError as error:
+        return [Section("The honest protocol", [f"It could not run. {error}"])], {"error": str(error)}
+    figures = {name: _own_verdicts(comparison, name, everything[name]) for name in comparison.results}
+    y = study.dataset.y[study.dataset.split.test]
+    nothing = next(iter(comparison.results.values())).assessment.flag_nothing.metrics
+    shown = {name: figures[name] for name in methods if name in figures}
+    metrics = ("average_precision", "roc_auc", "accuracy", "precision", "recall", "g_mean")
+    blocks: list[Block] = [
+        f"Each method learns from earlier rows and Fraudline's features, and is tested on the last {len(y):,} "
+        f"rows, with {y.sum():,} frauds. It flags a row by its own threshold, before any calibration.",
+        metrics_table({**shown, FLAG_NOTHING: nothing}, metrics),
+        Notes([f"{name} did not run. {why}" for name, why in comparison.failures.items()]),
+    ]
+    sections = [Section("The honest protocol", blocks)]
+    if (whole := next(iter(methods))) in figures:
+        variants = {name: figures[name] for name in (whole, *ablations) if name in figures}
+        sections.append(_ablation(comparison, variants))
+    data = {"methods": figures, "flag_nothing": nothing, "did_not_run": comparison.failures}
+    return sections, data | {"gaps": comparison.gaps["average_precision"]}
+
+
+def _codes(values: pl.Series) -> pl.Series:
+    return values.rank("dense").fill_null(0)
+
+
+def _own_verdicts(comparison: Comparison, name: str, method: Method) -> dict[str, Estimate]:
+    dataset, result = comparison.dataset, comparison.results[name]
+    scored = result.trial.scored
+    flagged = result.trial.scorer.pipeline.margin(dataset.columns(dataset.split.test, method)) >= 0
+    ranking = {metric: result.estimates[metric] for metric in ("average_precision", "roc_auc")}
+    return ranking | confusion_estimates(scored.y, flagged, scored.weight)
+
+
+def _ablation(comparison: Comparison, variants: Mapping[str, Mapping[str, Estimate]]) -> Section:
+    whole = next(iter(variants))
+    p_values = {
+        frozenset((it.ahead, it.behind)): it.corrected_p for it in comparison.gaps["average_precision"]
+    }
+    ranking = {name: figures["average_precision"] for name, figures in variants.items()}
+    rows: list[list[Cell]] = []
+    for name, figures in variants.items():
+        change = ranking[name].value - ranking[whole].value
+        test: list[Cell] = (
+            [None, None] if name == whole else [change, p_text(p_values[frozenset((name, whole))])]
+        )
+        rows.append([name, ranking[name], *test, figures["precision"].value, figures["recall"].value])
+    table = Table(
+        ["Variant", "Average precision", "Change", "Corrected p", "Precision", "Recall"],
+        rows,
+        {"Change": "+.3f", "Corrected p": "", "Precision": ".1%", "Recall": ".1%"},
+        caption="One step changes at a time, under the honest protocol. The tests are paired, with Holm's correction.",
+    )
+    return Section("What each step is worth", [table, IntervalPlot("Average precision", ranking)])
