@@ -127,3 +127,11 @@ def test_few_frauds_still_give_several_periods(scored, days):
     timeline = assess(replace(scored, time=time), COSTS).timeline
     assert 3 <= len(timeline.start) <= 6
     assert timeline.rows.sum() == len(scored.y)
+
+
+def test_a_stray_date_does_not_stretch_the_timeline():
+    y = (np.arange(2_000) % 20 == 0).astype(np.int8)
+    time = np.r_[np.arange(1_999) * 600_000_000, 10**17]
+    timeline = assess(Scored(y, y, y, time=time), COSTS).timeline
+    assert len(timeline.start) == 7
+    assert timeline.rows.sum() == 2_000

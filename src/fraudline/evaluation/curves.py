@@ -75,14 +75,15 @@ def review_curve(priority: np.ndarray, saved: np.ndarray, weight: np.ndarray, up
 def timeline(y: np.ndarray, alerted: np.ndarray, time: np.ndarray, weight: np.ndarray) -> Timeline:
     """Periods are whole hours, days or weeks where they can be, and long enough to hold some frauds."""
     count = np.clip((y == 1).sum() // LEAST_FRAUDS_IN_PERIOD, 4, MOST_PERIODS)
-    first = int(time.min())
-    span = int(time.max()) - first
+    # Not the very ends, or one stray date would squeeze all other rows into one period.
+    first, end = np.quantile(time, [0.001, 0.999], method="nearest").tolist()
+    span = end - first
     length = span // int(count) + 1
     if PERIODS[0] <= length <= PERIODS[-1]:
         length = PERIODS[np.abs(np.log(PERIODS / length)).argmin()]
     # A short stub at the end would be all noise, so it joins the period before it.
     last = max(0, round(span / length) - 1)
-    used, period = np.unique(np.minimum((time - first) // length, last), return_inverse=True)
+    used, period = np.unique(np.clip((time - first) // length, 0, last), return_inverse=True)
     fraud, _ = class_weights(y, weight)
     counts = (np.bincount(period, part) for part in (weight, fraud, weight * alerted, fraud * alerted))
     return Timeline(first + used * length, *counts)
