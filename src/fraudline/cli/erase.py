@@ -1,0 +1,53 @@
+"""`fraudline erase`."""
+
+from typing import Annotated
+
+import typer
+
+from fraudline.cli.state import DEFAULT_STATE, State
+from fraudline.errors import InputError
+
+commands = typer.Typer()
+
+OUT_OF_REACH = (
+    "the training data, and the detector file that seeded this folder",
+    "backups of this folder, and snapshots of its disk",
+    "exports, scored files and reports",
+    "answers that your own systems have kept",
+)
+FRAGMENTS = "fragments in the journal file's unused space: run this again while no server is running"
+
+
+@commands.command()
+def erase(
+    value: Annotated[
+        str | None, typer.Argument(metavar="[VALUE]", help="Their id or card number. Asked for if left out.")
+    ] = None,
+    entity: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="The entity column that holds it. The default is the payer."),
+    ] = None,
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Delete one person's transactions, decisions and labels from the service's state."""
+    from fraudline.service.commands import control
+    from fraudline.service.models import load_active_model
+
+    with control(state) as service:
+        schema = load_active_model(service.journal).schema
+        column = schema.column(entity).name if entity else schema.payer
+        if column is None or column not in schema.entities:
+            raise InputError(
+                f"Name an entity column with --entity. There are: {', '.join(schema.entities) or 'none'}."
+            )
+        clean = schema.clean_value(column, value or typer.prompt(column, hide_input=True))
+        if clean is None:
+            raise InputError("The value to erase is blank.")
+        erased = service.run("erase", column=column, value=clean, thorough=service.has_lock())
+    print(
+        f"Erased {erased['transactions']:,} transactions from the journal and {erased['events']:,} events from "
+        f"history, and rewrote {erased['models']:,} stored models."
+    )
+    print("These copies are out of this command's reach:")
+    for copy in OUT_OF_REACH if erased["scrubbed"] else (*OUT_OF_REACH, FRAGMENTS):
+        print(f"- {copy}")

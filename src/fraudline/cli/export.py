@@ -1,0 +1,38 @@
+"""`fraudline export`."""
+
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fraudline.cli.state import DEFAULT_STATE, State
+from fraudline.progress import task
+
+commands = typer.Typer()
+
+
+class Table(StrEnum):
+    DECISIONS = "decisions"
+    LABELS = "labels"
+
+
+@commands.command()
+def export(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file.")],
+    table: Annotated[Table, typer.Argument(help="What to export.")] = Table.DECISIONS,
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Write the service's decisions or labels to a file. Works while it runs."""
+    from fraudline.service.export import decisions_table, labels_table
+    from fraudline.service.journal.opening import open_journal
+    from fraudline.service.models import load_active_model
+    from fraudline.tables.writing import check_table_path, write_table
+
+    check_table_path(output)
+    read = decisions_table if table is Table.DECISIONS else labels_table
+    with closing(open_journal(state)) as journal, task(f"Exporting {table}"):
+        frame = read(journal, load_active_model(journal).schema)
+        write_table(frame, output)
+    print(f"Wrote {frame.height:,} {table} to {output}")

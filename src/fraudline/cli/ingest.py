@@ -1,0 +1,62 @@
+"""`fraudline ingest`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fraudline.cli.options import Encoding, Labels
+from fraudline.cli.state import DEFAULT_STATE, State
+from fraudline.errors import InputError
+
+commands = typer.Typer()
+
+EVENT_COUNTS = {
+    "repeated": "were already there",
+    "too_old": "are older than the kept history, and were left out",
+    "future": "are dated in the future, and were left out",
+}
+UNKNOWN_IDS_SHOWN = 5
+
+
+@commands.command()
+def ingest(
+    data: Annotated[
+        Path | None, typer.Argument(metavar="[DATA]", help="Transactions, in any training format.")
+    ] = None,
+    labels: Labels = None,
+    fraud_code: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODE", help="A reason code that means fraud. Repeat for more."),
+    ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The detector, if the state folder has never been served."),
+    ] = None,
+    state: State = DEFAULT_STATE,
+    encoding: Encoding = None,
+) -> None:
+    """Add past transactions or chargebacks to the service's history, without deciding. Safe to repeat."""
+    if data is None and labels is None:
+        raise InputError("Name a file of transactions, or one of chargebacks with --labels, or both.")
+    from fraudline.service.commands import control
+    from fraudline.service.ingest import ingest_events, ingest_labels
+    from fraudline.service.models import load_active_model
+    from fraudline.tables.places import masked
+
+    with control(state, create=model is not None) as service:
+        if model:
+            service.run("seed_model", path=str(model.resolve()))
+        active = load_active_model(service.journal)
+        if data:
+            counts = ingest_events(service, active, data, encoding)
+            print(f"Added {counts['added']:,} events from {data}.")
+            for name, meaning in EVENT_COUNTS.items():
+                if counts[name]:
+                    print(f"{counts[name]:,} {meaning}.")
+        if labels:
+            counts, unknown = ingest_labels(service, active, labels, fraud_code or (), encoding)
+            print(f"Added {counts['accepted']:,} labels from {labels}; {counts['repeated']:,} were repeats.")
+            if unknown:
+                shown = masked(", ".join(unknown[:UNKNOWN_IDS_SHOWN]))
+                print(f"{len(unknown):,} match no transaction and were left out, such as {shown}.")

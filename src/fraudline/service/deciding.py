@@ -1,0 +1,79 @@
+"""Deciding on a group of requests with one call to the detector and one commit."""
+
+from collections.abc import Sequence
+
+from fraudline.detector.decisions import FLAGS
+from fraudline.evaluation.money import ACTION_NAMES
+from fraudline.schema.schema import Schema
+from fraudline.service import replay
+from fraudline.service.journal.records import DECISION, FEATURE_TYPE, OUTCOME, Entry, Outcome, to_json
+from fraudline.service.ledger import Ledger
+from fraudline.service.refusals import Conflict
+from fraudline.service.transactions import Transaction, conflict, same_row, stored_transactions
+
+NONE = "[]"
+ASSUMED_BLOCKED = to_json(Outcome("blocked", assumed=True))
+
+
+def decide(ledger: Ledger, requests: list[Sequence[Transaction]]) -> list[list[Entry] | Conflict]:
+    """For each request its decisions, old or new, or the conflict for which none of it was decided."""
+    known = stored_transactions(ledger.journal, [each.entry.id for request in requests for each in request])
+    new: list[Transaction] = []
+    results = [_admit(request, known, new) for request in requests]
+    if new:
+        _score(ledger, new)
+        blocked = _assumed_outcomes(ledger.model.schema, new)
+        replay.apply(ledger.model.detector, blocked)
+        ledger.commit([each.entry for each in new] + blocked)
+    return results
+
+
+def _admit(
+    request: Sequence[Transaction], known: dict[str, Entry], new: list[Transaction]
+) -> list[Entry] | Conflict:
+    """Add a request's unseen transactions to `known` and `new`: all of them, or none."""
+    own: dict[str, Entry] = {}
+    unseen = []
+    answers = []
+    for transaction in request:
+        entry = transaction.entry
+        earlier = own.get(entry.id) or known.get(entry.id)
+        if earlier and not same_row(earlier, entry):
+            return conflict(entry.id)
+        # One that came as an event has no decision yet. History knows it, and will count it once.
+        if earlier is None or earlier.kind != DECISION:
+            own[entry.id] = earlier = entry
+            unseen.append(transaction)
+        answers.append(earlier)
+    known.update(own)
+    new += unseen
+    return answers
+
+
+def _score(ledger: Ledger, transactions: list[Transaction]) -> None:
+    model = ledger.model
+    rows, entries = zip(*transactions, strict=True)
+    decisions = model.detector.decide_rows(rows, [entry.id for entry in entries])
+    features = decisions.features.astype(FEATURE_TYPE, copy=False)
+    routes = [None] * len(rows) if decisions.route is None else decisions.route.tolist()
+    columns = (decisions.score.tolist(), decisions.action.tolist(), decisions.flag.tolist(), routes, features)
+    for entry, score, action, flag, route, values in zip(entries, *columns, strict=True):
+        entry.score = score
+        entry.action = ACTION_NAMES[action]
+        entry.answered = "approve" if ledger.observing else entry.action
+        entry.reasons = NONE if entry.action == "approve" else None
+        entry.rules = NONE
+        entry.flag = FLAGS.get(flag)
+        entry.model = model.id
+        entry.route = route
+        entry.features = values.tobytes()
+
+
+def _assumed_outcomes(schema: Schema, transactions: list[Transaction]) -> list[Entry]:
+    """A payment that we declined did not settle, unless its row or a later outcome says what became of it."""
+    return [
+        Entry(OUTCOME, entry.id, ASSUMED_BLOCKED)
+        for row, entry in transactions
+        if entry.answered == "decline"
+        and all(row.get(name or "") is None for name in (schema.outcome, schema.label))
+    ]

@@ -1,0 +1,42 @@
+"""Erasing one person's data from the state folder."""
+
+from msgspec import Struct
+
+from fraudline.service.journal.records import ERASURE, Entry, to_json
+from fraudline.service.ledger import Ledger
+from fraudline.service.models import detector_file, load_model
+from fraudline.service.service import Service
+
+
+class Erased(Struct):
+    transactions: int  # in the journal
+    events: int  # in history
+    models: int  # stored detectors whose own history had to be rewritten
+    scrubbed: bool  # whether the journal's file is sure to hold no fragment
+
+
+def erase(service: Service, column: str, value: str, thorough: bool) -> Erased:
+    """Delete every transaction with this clean value in an entity column, and its labels and outcomes."""
+    journal = service.journal
+    with service.snapshots.pinned():
+        # The slow parts come first, while the writer goes on deciding.
+        searched = journal.last_seq()
+        ids = journal.ids_with(column, value, after=0)
+        files = {}
+        for model_id in journal.model_ids():
+            detector = load_model(journal, model_id).detector
+            if detector.history.erase(column, value):
+                files[model_id] = detector_file(detector, service.snapshots.folder)
+
+        def delete(ledger: Ledger) -> int:
+            ids.extend(set(journal.ids_with(column, value, after=searched)).difference(ids))
+            events = ledger.model.detector.history.erase(column, value)
+            ledger.model.detector.history.build()
+            record = Entry(ERASURE, "", to_json({"column": column, "transactions": len(ids)}))
+            journal.erase(ids, files, ledger.numbered([record])[0])
+            return events
+
+        events = service.writer.call(delete)
+        service.take_snapshot()
+        service.snapshots.remove_all_but(service.model.id)
+    return Erased(len(ids), events, len(files), journal.scrub(thorough=thorough))

@@ -1,0 +1,96 @@
+"""From a request's bytes to JSON values, within the limits."""
+
+import asyncio
+import re
+from typing import Any
+
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive
+
+from fraudline.errors import InputError
+from fraudline.service import limits
+from fraudline.service.refusals import TooLarge, TooSlow
+from fraudline.tables.places import quoted
+
+# A field whose value no float can hold. Python writes NaN and Infinity, though JSON has neither.
+NOT_FINITE = re.compile(rb'"([^"\\]{1,100})"\s{0,9}:\s{0,9}-?(NaN|Infinity|\d{309}|[\d.]{1,30}[eE]\+?\d{3})')
+
+
+async def read_object(request: Request) -> dict[str, Any]:
+    body = _decode(await _read(request, limits.TRANSACTION_BYTES))
+    if not isinstance(body, dict):
+        raise InputError("The body must be one JSON object, keyed by column name.")
+    return body
+
+
+async def read_list(request: Request) -> list[Any]:
+    body = _decode(await _read(request, limits.LIST_BYTES))
+    if not isinstance(body, list):
+        raise InputError("The body must be a JSON list of objects.")
+    if len(body) > limits.LIST_ITEMS:
+        raise TooLarge(f"The list has {len(body):,} items, and the limit is {limits.LIST_ITEMS:,}.")
+    return body
+
+
+async def _read(request: Request, limit: int) -> bytes:
+    declared = request.headers.get("content-length")
+    if declared and int(declared) > limit:
+        raise _too_large(limit)
+    try:
+        async with asyncio.timeout(limits.BODY_SECONDS):
+            return await _receive(request.receive, limit)
+    except TimeoutError:
+        raise TooSlow(
+            f"The body did not arrive within the limit of {limits.BODY_SECONDS:g} seconds."
+        ) from None
+
+
+async def _receive(receive: Receive, limit: int) -> bytes:
+    chunks = []
+    size = 0
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunks.append(message["body"])
+        size += len(message["body"])
+        if size > limit:
+            raise _too_large(limit)
+        if not message.get("more_body"):
+            return b"".join(chunks)
+
+
+def _too_large(limit: int) -> TooLarge:
+    return TooLarge(f"The body is larger than this call's limit of {limit:,} bytes.")
+
+
+def _decode(data: bytes) -> Any:
+    try:
+        body = msgspec.json.decode(data)
+    except RecursionError:
+        raise _too_deep() from None
+    except UnicodeDecodeError:
+        raise InputError("The body is not valid JSON: it is not UTF-8.") from None
+    except msgspec.DecodeError as error:
+        field = NOT_FINITE.search(data)
+        hint = f" Field {quoted(field[1].decode(errors='replace'))} is not a finite number." if field else ""
+        raise InputError(f"The body is not valid JSON: {error}.{hint}") from None
+    # Each level takes a bracket, as does each item of a list. So most bodies need no walk.
+    items = sum(type(item) is dict for item in body) if isinstance(body, list) else 0
+    if data.count(b"{") + data.count(b"[") - max(items - 1, 0) > limits.NESTING:
+        _check_nesting(body)
+    return body
+
+
+def _check_nesting(body: Any) -> None:
+    level = [body]
+    for _ in range(limits.NESTING):
+        containers = (value.values() if isinstance(value, dict) else value for value in level)
+        level = [child for children in containers for child in children if isinstance(child, dict | list)]
+    if level:
+        raise _too_deep()
+
+
+def _too_deep() -> InputError:
+    return InputError(f"The body is nested more deeply than the limit of {limits.NESTING} levels.")

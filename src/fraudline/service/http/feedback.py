@@ -1,0 +1,93 @@
+"""Labels and outcomes."""
+
+from functools import partial
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from fraudline.errors import InputError
+from fraudline.schema.schema import Schema
+from fraudline.schema.tokens import card_digits
+from fraudline.service.http.bodies import read_list
+from fraudline.service.http.routing import Call, Routes
+from fraudline.service.journal.records import ANALYST, Label, Outcome
+from fraudline.service.keys import Scope
+from fraudline.service.labels import Receipt, add_labels, add_outcomes
+from fraudline.service.transactions import checked_text
+
+routes = Routes()
+
+Item = TypeVar("Item")
+Id = Annotated[str | int, Meta(description="The transaction's id.", examples=["example-1"])]
+
+
+class LabelItem(Struct, forbid_unknown_fields=True):
+    id: Id
+    fraud: Annotated[bool | None, Meta(description="Null withdraws an analyst's verdict.", examples=[True])]
+    source: Annotated[
+        Literal["chargeback", "analyst"], Meta(description="A chargeback, the default, outranks an analyst.")
+    ] = "chargeback"
+    code: Annotated[str | None, Meta(description="The reason code.")] = None
+    reported: Annotated[
+        str | int | float | None,
+        Meta(description="When it was reported, written like a transaction's time. The default is now."),
+    ] = None
+
+
+class OutcomeItem(Struct, forbid_unknown_fields=True):
+    id: Id
+    outcome: Annotated[
+        Literal["settled", "blocked", "declined"],
+        Meta(description="Blocked by you, or declined by the issuer.", examples=["settled"]),
+    ]
+
+
+@routes.add("POST", "/v1/labels", Scope.LABEL, body=list[LabelItem], answer=Receipt)
+async def post_labels(call: Call) -> Receipt:
+    """Say which transactions were fraud.
+
+    A later label corrects an earlier one from the same source. Sending a list again changes nothing.
+    """
+    items = await _items(call, LabelItem)
+    labels = [(checked_text(str(item.id), "id"), _label(call, item)) for item in items]
+    return await call.service.writer.run(partial(add_labels, labels=labels))
+
+
+@routes.add("POST", "/v1/outcomes", Scope.LABEL, body=list[OutcomeItem], answer=Receipt)
+async def post_outcomes(call: Call) -> Receipt:
+    """Say which payments settled.
+
+    A payment that never settled can draw no chargeback, so its silence is not taken to mean that it was good.
+    """
+    items = await _items(call, OutcomeItem)
+    outcomes = [(checked_text(str(item.id), "id"), Outcome(item.outcome)) for item in items]
+    return await call.service.writer.run(partial(add_outcomes, outcomes=outcomes))
+
+
+async def _items(call: Call, kind: type[Item]) -> list[Item]:
+    call.service.check_capacity()
+    items = await read_list(call.request)
+    try:
+        return msgspec.convert(items, list[kind])  # type: ignore[valid-type]
+    except msgspec.ValidationError as error:
+        raise InputError(f"{error}.") from None
+
+
+def _label(call: Call, item: LabelItem) -> Label:
+    if item.fraud is None and item.source != ANALYST:
+        raise InputError(
+            "'fraud' must be true or false. Only an analyst's verdict can be withdrawn with null."
+        )
+    if item.code is not None and card_digits(checked_text(item.code, "code")):
+        raise InputError("'code' looks like a card number, and those are never stored.")
+    return Label(item.fraud, item.source, item.code, _report_time(call.service.model.schema, item))
+
+
+def _report_time(schema: Schema, item: LabelItem) -> int | None:
+    if item.reported is None or schema.time is None:
+        return None
+    try:
+        return schema.clean_value(schema.time, item.reported)
+    except InputError as error:
+        raise InputError(f"'reported' must be written like a transaction's time. {error}") from None

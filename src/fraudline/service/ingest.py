@@ -1,0 +1,72 @@
+"""Files of past transactions and labels, added to a service's history."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from fraudline.errors import InputError
+from fraudline.progress import task
+from fraudline.schema.label_file import read_labels
+from fraudline.service.commands import Control
+from fraudline.service.journal.records import CHARGEBACK, Label
+from fraudline.service.models import Model
+from fraudline.service.transactions import EventIds
+from fraudline.tables.places import masked, row_name
+from fraudline.tables.reading import read_table
+
+ROWS_PER_COMMAND = 10_000
+
+
+def ingest_events(control: Control, model: Model, data: Path, encoding: str | None) -> Counter[str]:
+    """Add a file's rows in time order, and count what became of them. With a bad row, none is added."""
+    schema = model.schema
+    table = read_table(data, encoding=encoding)
+    clean = schema.clean(table)
+    namer = EventIds(schema.id)
+    ids = []
+    for place, row in enumerate(clean.iter_rows(named=True)):
+        try:
+            model.check(row)
+            ids.append(namer.of(row))
+        except InputError as error:
+            raise InputError(f"{row_name(table, place)}: {error}") from None
+    order = pl.int_range(clean.height, eager=True)
+    if schema.time:
+        order = clean.select(pl.arg_sort_by(schema.time, maintain_order=True)).to_series()
+    counts: Counter[str] = Counter()
+    for places in _chunks(order.to_frame(), "Adding events"):
+        rows = places.to_series()
+        counts.update(
+            control.run("ingest_events", ids=[ids[row] for row in rows], rows=clean[rows].to_dicts())
+        )
+    return counts
+
+
+def ingest_labels(
+    control: Control, model: Model, file: Path, fraud_codes: Sequence[str], encoding: str | None
+) -> tuple[Counter[str], list[str]]:
+    """Add a chargeback file. Returns the counts, and the ids that matched nothing."""
+    table = read_labels(file, model.schema, fraud_codes=fraud_codes, encoding=encoding)
+    counts: Counter[str] = Counter()
+    unknown = []
+    for chunk in _chunks(table, "Adding labels"):
+        labels = [
+            (
+                row["id"],
+                Label(bool(row["fraud"]), CHARGEBACK, row["code"] and masked(row["code"]), row["reported"]),
+            )
+            for row in chunk.iter_rows(named=True)
+        ]
+        for receipt in control.run("ingest_labels", labels=labels):
+            unknown += receipt.pop("unknown")
+            counts.update(receipt)
+    return counts, unknown
+
+
+def _chunks(frame: pl.DataFrame, description: str) -> Iterator[pl.DataFrame]:
+    with task(description, frame.height) as advance:
+        for chunk in frame.iter_slices(ROWS_PER_COMMAND):
+            yield chunk
+            advance(chunk.height)

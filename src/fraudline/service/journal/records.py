@@ -1,0 +1,90 @@
+"""What the journal holds."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Final
+
+from msgspec import Struct, json
+
+# Kinds of log entry. Plain strings, because they are stored and a database driver binds those fastest.
+DECISION: Final = "decision"
+EVENT: Final = "event"
+LABEL: Final = "label"
+OUTCOME: Final = "outcome"
+ERASURE: Final = "erasure"
+EXPIRY: Final = "expiry"
+TRANSACTIONS: Final = (DECISION, EVENT)
+
+FEATURE_TYPE: Final = "<f4"
+
+# The flag of a label that a weightier one overrules.
+OUTRANKED: Final = "outranked"
+
+# Where a label came from.
+CHARGEBACK: Final = "chargeback"
+ANALYST: Final = "analyst"
+
+
+def now() -> int:
+    """The wall clock in the unit of every stored time: microseconds since 1970, UTC."""
+    return time.time_ns() // 1000
+
+
+def as_datetime(stored: int) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=stored)
+
+
+def to_json(value: object) -> str:
+    return json.encode(value).decode()
+
+
+class Entry(Struct, gc=False):
+    """One row of the log. Replaying the log in `seq` order rebuilds history."""
+
+    kind: str
+    id: str  # of the transaction that it is about; empty for an erasure or expiry
+    body: str  # JSON: the clean row, or the label or outcome
+    seq: int = 0
+    arrived: int = 0
+    flag: str | None = None  # why it left history as it was
+    # The rest is for decisions only.
+    score: float | None = None
+    action: str | None = None  # what the detector chose
+    answered: str | None = None  # what the client was told, which differs while observing
+    reasons: str | None = None  # JSON list; None until an alert has been explained
+    rules: str | None = None  # JSON list
+    model: str | None = None
+    route: str | None = None  # which of its models scored it, for a method that has several
+    features: bytes | None = None  # FEATURE_TYPE, in the model's order
+
+
+class Label(Struct, omit_defaults=True):
+    """The body of a label entry."""
+
+    fraud: bool | None  # None withdraws an analyst's verdict
+    source: str
+    code: str | None = None
+    reported: int | None = None  # on the data's clock; None is the moment that the entry was applied
+
+
+class Outcome(Struct, omit_defaults=True):
+    """The body of an outcome entry."""
+
+    outcome: str
+    assumed: bool = False  # not reported to us, but following from the decline that we answered
+
+
+class Key(Struct):
+    name: str
+    digest: str  # SHA-256 of the key, in hex
+    scopes: list[str]
+    created: int
+    revoked: int | None = None
+
+
+class Command(Struct):
+    """A request from the command line to whichever process holds the writer's lock."""
+
+    ticket: int
+    name: str
+    arguments: str  # JSON

@@ -1,0 +1,16 @@
+"""What the service accepts. Past these it refuses at once."""
+
+TRANSACTION_BYTES = 256 * 1024
+LIST_BYTES = 16 * 1024 * 1024
+LIST_ITEMS = 10_000
+NESTING = 32
+ID_CHARACTERS = 200
+BODY_SECONDS = 10.0
+
+# Overload: this many transactions await an answer, or the writer has been on one job for this long.
+WAITING_TRANSACTIONS = 20_000
+STALL_SECONDS = 2.0
+RETRY_AFTER_SECONDS = 1
+
+# A restart after a crash replays about this many log entries at most.
+SNAPSHOT_EVERY = 200_000

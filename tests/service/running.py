@@ -1,0 +1,89 @@
+"""A real `fraudline serve` process on loopback, and a client for it."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import httpx
+import msgspec
+
+KEY = "a-key-for-tests"
+SECRET = "a-secret-for-tests"
+FRAUDLINE = [sys.executable, "-c", "from fraudline.cli.app import main; main()"]
+
+
+def environment(**changes):
+    values = os.environ | {"FRAUDLINE_API_KEY": KEY, "FRAUDLINE_SECRET": SECRET} | changes
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def eventually(check, seconds=30):
+    """The first true result of a function that is tried again and again."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def bodies(frame, *, labelled=False):
+    """Rows as a client would send them."""
+    return msgspec.to_builtins((frame if labelled else frame.drop("is_fraud", "reported_at")).to_dicts())
+
+
+class Server:
+    def __init__(self, state, *arguments, verify=False, **variables):
+        self.state = state
+        self._log = state.with_suffix(".log")
+        command = [*FRAUDLINE, "serve", "--state", state, "--port", "0", *arguments]
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment(**variables)
+            )
+        self.printed = ""
+        with self.process.stdout as lines:
+            while not (found := re.search(r"Serving at (\S+)", self.printed)):
+                line = lines.readline()
+                assert line, self._log.read_text()
+                self.printed += line
+        self.url = found[1]
+        headers = {"Authorization": f"Bearer {KEY}"}
+        self.client = httpx.Client(
+            base_url=self.url, headers=headers, timeout=60, verify=verify, trust_env=False
+        )
+
+    def post(self, path, body, **options):
+        """The answer to a call that must succeed."""
+        return self._ok(self.client.post(path, json=body, **options))
+
+    def get(self, path):
+        return self._ok(self.client.get(path))
+
+    def decide(self, rows):
+        return self.post("/v1/decisions/batch", rows)
+
+    def metric(self, name):
+        lines = self.client.get("/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"fraudline_{name}"))
+
+    def log(self):
+        return [json.loads(line) for line in self._log.read_text().splitlines()]
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        assert self.process.wait(60) == 0
+        self.client.close()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.client.close()
+
+    @staticmethod
+    def _ok(response):
+        assert response.status_code == 200, response.text
+        return response.json()
