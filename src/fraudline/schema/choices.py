@@ -77,10 +77,13 @@ def resolve(overrides: Overrides, names: Sequence[str], table: str) -> Choices:
         keep,
         frozenset(find(name, "tokenise") for name in overrides.tokenise),
         _one_of(unit and TIME_UNIT.get(unit.lower(), unit), list(ELAPSED_UNITS), "--time-unit"),
-        Spelling(
-            _one_of(overrides.decimal, [".", ","], "--decimal"),
-            _one_of(overrides.date_order, DATE_ORDERS, "--date-order"),
-        ),
+        checked_spelling(overrides.decimal, overrides.date_order),
+    )
+
+
+def checked_spelling(decimal: str | None, date_order: str | None) -> Spelling:
+    return Spelling(
+        _one_of(decimal, [".", ","], "--decimal"), _one_of(date_order, DATE_ORDERS, "--date-order")
     )
 
 

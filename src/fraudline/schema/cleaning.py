@@ -80,7 +80,7 @@ class Cleaner:
         if column.holds_numbers:
             return self._numbers(column, series, spelling.decimal)
         if column.role is Role.LABEL:
-            return _labels(series)
+            return parse_labels(series)
         read = self.text_reader(column)
         if read is text.read_id:
             return text.read_ids(series)
@@ -119,9 +119,10 @@ class Cleaner:
         needed += [column.time_of_day for column in self.columns if column.time_of_day]
         if missing := [name for name in dict.fromkeys(needed) if name not in found]:
             spare = [name for name in frame.columns if name not in found.values()]
-            listed = ", ".join(f"'{name}'" for name in missing[:8]) + (", ..." if len(missing) > 8 else "")
+            listed = ", ".join(f"'{name}'" for name in missing[:8])
+            more = f" and {len(missing) - 8} more" if len(missing) > 8 else ""
             raise InputError(
-                f"The detector needs {'the column' if len(missing) == 1 else f'{len(missing)} columns'} {listed}, "
+                f"The detector needs the column{'s' * (len(missing) > 1)} {listed}{more}, "
                 f"which {table_name(frame)} does not have.{masked(did_you_mean(missing[0], spare))}"
             )
         return found
@@ -135,7 +136,10 @@ def times_of_day(series: pl.Series) -> pl.Series:
     return map_distinct(text.without_blanks(series), read_time_of_day, pl.Int64).fill_null(0)
 
 
-def _labels(series: pl.Series) -> pl.Series:
+def parse_labels(series: pl.Series) -> pl.Series:
     if series.dtype == pl.Boolean or (series.dtype.is_integer() and series.is_between(0, 1).all()):
         return series.cast(pl.Int8)
     return map_distinct(text.as_text(series), read_label, pl.Int8)
+
+
+_labels = parse_labels

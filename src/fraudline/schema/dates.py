@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 
 import polars as pl
 
@@ -19,13 +20,15 @@ _ISO_FORMATS = [
     for separator in " T"
     for zone in ("", "Z", "%:z")
 ] + ["%Y-%m-%d"]
+_LONGEST = 100
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _NOT_A_DATE = "is not a date or time that can be read. Write it like 2024-06-30 14:05:00."
 
 _MONTH_NAMES = (
     "january januar janvier enero|february februar février febrero|march märz mars marzo|april avril abril|"
-    "may mai mayo|june juni juin junio|july juli juillet julio|august août agosto|september septembre "
-    "septiembre|october oktober octobre octubre|november novembre noviembre|december dezember décembre diciembre"
+    "may mai mayo|june juni juin junio|july juli juillet julio|august août agosto|"
+    "september septembre septiembre|october oktober octobre octubre|november novembre noviembre|"
+    "december dezember décembre diciembre"
 )
 _MONTHS = {
     name[:length]: number
@@ -46,7 +49,7 @@ _ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7
 _CLOCK = (
     r"(?i)(?:^|[\sT_:,])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]+))?)?(?:\s*([ap])\.?m\b\.?)?"
     rf"(?:\s*({'|'.join(_ZONE_HOURS)})\b)?"
-    r"(?:\s*([+-])([0-9]{1,2}):?([0-9]{2})?(?: UTC|\[.*\]| \(.*\))?)?"
+    r"(?:\s*([+-])([0-9]{1,2}):?([0-9]{2})?(?: [A-Z]{3,4}$|\[.*\]| \(.*\))?)?"
 )
 _clock = re.compile(_CLOCK)
 
@@ -61,18 +64,18 @@ def parse_dates(series: pl.Series, order: str | None = None) -> pl.Series:
     if (moments := _iso_moments(series)) is not None:
         return moments
     text = without_blanks(series)
+    text = text.set(text.str.starts_with("0000-00-00").fill_null(False), None)  # MySQL's blank
+    text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)T(\d\d):?(\d\d):?(\d\d)", "$1-$2-$3 $4:$5:$6")
     days, clocks = _days(text), text.str.extract(_CLOCK, 0)
     try:
-        possible = _possible_orders(days)
-        if order in possible:
-            possible = [order]
-        readings = [map_distinct(days, lambda day, at=at: _midnight(day, at), pl.Int64) for at in possible]  # type: ignore[misc]
+        possible = _possible_orders(days, order)
+        readings = [map_distinct(days, partial(_midnight, order=each), pl.Int64) for each in possible]
         for other in readings[1:]:
             refuse(
                 days,
                 other != readings[0],
                 "could be day-first or month-first, and no other date tells which. "
-                "Say which with --date-order dmy or --date-order mdy.",
+                f"Say which with --date-order {' or '.join(possible)}.",
             )
         return readings[0] + map_distinct(clocks, read_time_of_day, pl.Int64).fill_null(0)
     except UnreadableError as error:
@@ -91,9 +94,17 @@ def date_order(series: pl.Series) -> str | None:
     return possible[0] if len(possible) == 1 else None
 
 
+def read_date(text: str, order: str) -> int | None:
+    """One date, with or without a time of day. Nothing if there is no such day in this order."""
+    midnight = _midnight(_clock.sub(" ", text, count=1), order)
+    if midnight is not None and (clock := _clock.search(text)):
+        return midnight + read_time_of_day(clock[0])
+    return midnight
+
+
 def is_date(text: str) -> bool:
     day = _clock.sub(" ", text, count=1)
-    return len(text) < 100 and any(_midnight(day, order) is not None for order in DATE_ORDERS)
+    return any(_midnight(day, order) is not None for order in DATE_ORDERS)
 
 
 def is_time_of_day(text: str) -> bool:
@@ -132,8 +143,8 @@ def _days(text: pl.Series) -> pl.Series:
     return text.str.replace(_CLOCK, " ")
 
 
-def _possible_orders(days: pl.Series) -> list[str]:
-    """The orders in which every date exists."""
+def _possible_orders(days: pl.Series, preferred: str | None = None) -> list[str]:
+    """The orders in which every date exists, or just the preferred one if it is among them."""
     possible = list(DATE_ORDERS)
     midnights: dict[str, list[int]] = {order: [] for order in DATE_ORDERS}
     for day in days.drop_nulls().unique(maintain_order=True):
@@ -145,27 +156,22 @@ def _possible_orders(days: pl.Series) -> list[str]:
         possible = [order for order in possible if order in valid]
         for order in possible:
             midnights[order].append(valid[order])
-    return _settle_short_years(possible, midnights)
-
-
-def _settle_short_years(possible: list[str], midnights: dict[str, list[int]]) -> list[str]:
-    """`14/03/24` could start with its year. Days taken for years scatter the dates over decades."""
-    year_last = [order for order in possible if order != "ymd"]
-    if not year_last or "ymd" not in possible or midnights["ymd"] == midnights[year_last[0]]:
-        return possible
-    first, last = _span(midnights["ymd"]), min(_span(midnights[order]) for order in year_last)
-    if abs(first - last) < 365 * DAY:
-        return possible
-    return ["ymd"] if first < last else year_last
+    if preferred in possible:
+        return [preferred]
+    # `14/03/24` could start with its year, but days taken for years scatter the dates over decades.
+    spans = {order: _span(midnights[order]) for order in possible}
+    if spans.get("ymd", 0) > min(spans.values()) + 365 * DAY:
+        possible.remove("ymd")
+    return possible
 
 
 def _span(moments: Sequence[int]) -> int:
-    return max(moments) - min(moments)
+    return max(moments) - min(moments) if moments else 0
 
 
 def _midnight(text: str, order: str) -> int | None:
     """The start of the day, or nothing if there is no such day in this order."""
-    match = _DATE.fullmatch(_FILLER.sub(" ", text[:100].lower()))
+    match = len(text) < _LONGEST and _DATE.fullmatch(_FILLER.sub(" ", text.lower()))
     if not match:
         return None
     fields = match.groups()
@@ -173,7 +179,7 @@ def _midnight(text: str, order: str) -> int | None:
         order = "ymd"
     elif not fields[0].isdigit():
         order = "mdy"
-    elif not fields[1].isdigit() and (order == "mdy" or len(fields[2]) == 4):
+    elif not fields[1].isdigit():
         order = "dmy"
     year, month, day = (fields[order.index(letter)] for letter in "ymd")
     if len(year) not in (2, 4) or len(day) > 2:

@@ -11,6 +11,7 @@ MIN_CASES = 10
 _RECALL, _PRECISION = 0.97, 0.98
 # An honest input is never filled in, or left blank, for frauds alone, so half of them is enough.
 _BLANK_RECALL = 0.5
+_MAX_CODES = 20
 
 
 def find_giveaways(clean_rows: pl.DataFrame, labels: np.ndarray, schema: Schema) -> dict[str, str]:
@@ -28,9 +29,9 @@ def find_giveaways(clean_rows: pl.DataFrame, labels: np.ndarray, schema: Schema)
             continue
         frauds, others = clean_rows[name].filter(is_fraud), clean_rows[name].filter(is_legitimate)
         how = _by_blanks(frauds, others)
-        if how is None and name not in schema.entities and not _copies_the_amount(clean_rows, name, schema):
+        if how is None and name not in schema.entities:
             how = _by_values(frauds, others) or _by_threshold(frauds, others)
-        if how:
+        if how and not _copies_the_amount(clean_rows, name, schema):
             giveaways[name] = f"it gives the label away: {how}"
     return giveaways
 
@@ -55,8 +56,9 @@ def _by_blanks(frauds: pl.Series, others: pl.Series) -> str | None:
 
 
 def _by_values(frauds: pl.Series, others: pl.Series) -> str | None:
-    # A value seen once predicts nothing, so it does not count as caught.
-    repeated = frauds.filter(frauds.is_duplicated()).drop_nulls().alias("value").value_counts()
+    # Only a few codes count. Any measurement has values that no other row has.
+    counts = frauds.drop_nulls().alias("value").value_counts()
+    repeated = counts.top_k(min(_MAX_CODES, len(frauds) // 4), by=["count", "value"])
     if repeated["count"].sum() < _RECALL * len(frauds):
         return None
     shared = (

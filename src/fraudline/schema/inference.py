@@ -12,6 +12,7 @@ from fraudline.schema.choices import Choices, resolve
 from fraudline.schema.cleaning import spelling_shown
 from fraudline.schema.column import Column
 from fraudline.schema.dates import date_order
+from fraudline.schema.names import words_in
 from fraudline.schema.other_columns import (
     category_tag,
     input_column,
@@ -20,11 +21,11 @@ from fraudline.schema.other_columns import (
     why_unusable,
 )
 from fraudline.schema.overrides import Overrides
-from fraudline.schema.profiles import Kind, Profile, profile_columns
+from fraudline.schema.profiles import SAMPLE_ROWS, Kind, Profile, profile_columns
 from fraudline.schema.roles import Role, Tag
 from fraudline.schema.schema import Schema
 from fraudline.schema.times import EPOCH_UNITS, STEPS, calendar_unit, usual_range
-from fraudline.schema.tokens import Tokeniser, holds_card_numbers
+from fraudline.schema.tokens import SECRET_VARIABLE, Tokeniser, holds_card_numbers
 from fraudline.schema.values import decimal_mark
 from fraudline.tables.headers import name_order
 from fraudline.tables.places import table_name
@@ -42,8 +43,8 @@ def infer_schema(frame: pl.DataFrame, overrides: Overrides | None = None, *, lab
     draft.drop_security_codes()
     if labelled and not draft.find(Role.LABEL, keys.find_label):
         raise InputError(
-            f"No column of {table_name(frame)} looks like a fraud label (1/0, true/false, yes/no or fraud/legit). "
-            "Name it with --label, or give a chargeback file with --labels."
+            f"No column of {table_name(frame)} looks like a fraud label (1/0, true/false, yes/no or "
+            "fraud/legit). Name it with --label, or give a chargeback file with --labels."
         )
     draft.find_key_columns()
     draft.assign_the_rest()
@@ -137,8 +138,10 @@ class _Draft:
     def protect_card_numbers(self) -> None:
         for name, profile in self.profiles.items():
             column = self.columns[name]
-            is_card = column.role in (Role.ENTITY, Role.CATEGORY, Role.NUMERIC) and _is_card(profile)
-            if not column.in_use or not (is_card or name in self.choices.tokenise):
+            is_input = column.role in (Role.ENTITY, Role.CATEGORY, Role.NUMERIC)
+            is_card = (is_input or (column.role is Role.ID and column.chosen)) and _is_card(profile)
+            is_private = is_card or name in self.choices.tokenise or (is_input and _quotes_cards(profile))
+            if not column.in_use or not is_private:
                 continue
             if column.role is Role.NUMERIC:
                 self.change(name, role=Role.CATEGORY, tag=None)
@@ -148,28 +151,29 @@ class _Draft:
                 )
             self.change(name, tokenised=True, reason=f"{column.reason}; read as tokens")
             issuer = f"{name}_issuer"
-            if is_card and issuer not in self.profiles:
+            if is_card and is_input and issuer not in self.profiles:
                 reason = f"it is the first six digits of '{name}'"
                 self.columns[issuer] = Column(issuer, Role.CATEGORY, reason, issuer_of=name)
 
     def record_spellings(self) -> None:
-        """A column that shows no spelling of its own takes the file's."""
+        """Kept for later values that could be read either way."""
         numbers = [p for name, p in self.profiles.items() if self.columns[name].holds_numbers]
         dates = [p for name, p in self.profiles.items() if self.columns[name].holds_times]
         shown = spelling_shown([profile.series for profile in numbers], [profile.series for profile in dates])
         for profile in numbers + dates:
-            mark = decimal_mark(profile.distinct.head(2000)) if profile.kind is Kind.NUMBER else None
-            if mark is None and shown.decimal is None and not _is_ambiguous(profile):
-                mark = "."
-            self.change(profile.name, decimal=mark or shown.decimal, flag=profile.kind is Kind.FLAG)
+            mark = shown.decimal or _own_decimal_mark(profile)
+            self.change(profile.name, decimal=mark, flag=profile.kind is Kind.FLAG)
         for profile in dates:
             unit = self.columns[profile.name].unit or profile.calendar_unit
             self.change(profile.name, date_order=date_order(profile.series) or shown.date_order, unit=unit)
 
 
-def _is_ambiguous(profile: Profile) -> bool:
-    """Whether it has text such as `1,234`, given that it shows no decimal mark."""
-    return profile.series.dtype == pl.String and profile.series.str.contains(r"[0-9][.,][0-9]{3}").any()
+def _own_decimal_mark(profile: Profile) -> str | None:
+    """Nothing for a column whose only marks are as in `1,234`."""
+    if profile.series.dtype != pl.String or profile.kind is not Kind.NUMBER:
+        return "."
+    marked = profile.series.filter(profile.series.str.contains("[0-9][.,]|[.,][0-9]"))
+    return decimal_mark(marked.head(SAMPLE_ROWS)) if len(marked) else "."
 
 
 def _is_card(profile: Profile) -> bool:
@@ -180,6 +184,14 @@ def _is_card(profile: Profile) -> bool:
         return False
     named_so = profile.says(vocabulary.PAYERS[0]) and not profile.says({"token", "hash", "fingerprint"})
     return holds_card_numbers(long.head(300).to_list(), len(long) / len(profile.distinct), named_so=named_so)
+
+
+def _quotes_cards(profile: Profile) -> bool:
+    """Whether it has card numbers within longer text, as in `VISA 4111111111111111`."""
+    if profile.kind is not Kind.TEXT:
+        return False
+    long = profile.distinct.str.extract(r"(?:^|[^0-9a-fA-F-])([0-9][0-9 -]{11,}[0-9])").drop_nulls().unique()
+    return len(long) >= 3 and holds_card_numbers(long.sort().head(300).to_list(), 0, named_so=False)
 
 
 def _time_unit(time: Profile, stated: str | None) -> str | None:
@@ -197,20 +209,24 @@ def _notes(schema: Schema) -> list[str]:
     notes = []
     if schema.time is None:
         notes.append("No column gives the time, so rows are taken in file order. Name one with --time.")
-    elif schema.clock == "steps":
+    elif schema.clock == "steps" and schema.entities:
         notes.append(
             f"'{schema.time}' has no unit, so history windows are counted in its own steps. "
             "Give its unit with --time-unit."
         )
     if schema.amount is None:
         notes.append("No column gives the amount, so every fraud counts alike. Name one with --amount.")
+    elif not vocabulary.MINOR_UNITS.isdisjoint(words_in(schema.amount)):
+        notes.append(
+            f"'{schema.amount}' is in minor units, so give the costs in the config file in them too."
+        )
     if not schema.entities:
         notes.append(
             "No column names a card, customer or merchant, so there is no history. Name one with --entity."
         )
     if tokenised := [f"'{column.name}'" for column in schema.columns if column.tokenised]:
         notes.append(
-            f"Values of {', '.join(sorted(tokenised))} are replaced by tokens. To use this detector elsewhere, set "
-            "FRAUDLINE_SECRET there to the same secret (unless it is set here, it is in your config folder)."
+            f"Values of {', '.join(sorted(tokenised))} are replaced by tokens. To use this detector on "
+            f"another machine, set {SECRET_VARIABLE} there to this one's secret."
         )
     return notes

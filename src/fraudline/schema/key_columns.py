@@ -36,6 +36,8 @@ def label_rank(profile: Profile) -> int:
         v.PREDICTION, v.SCORE, v.HISTORY
     ):
         return 0
+    if profile.says(v.NEGATION):  # in `not_fraud`, 1 is no fraud
+        return 0
     plainly_named = not profile.other_words(v.FRAUD, v.WRONGDOING, v.LABEL, v.LABEL_FILLER)
     known = profile.spoken & LABELS.keys()
     if known != profile.spoken:
@@ -80,39 +82,44 @@ def find_report_time(profiles: Profiles, time: Profile) -> Column | None:
     is_insurance = any(profile.says(v.INSURANCE) for profile in [*profiles, time])
     on_the_clock = [p for p in profiles if p.kind is not Kind.EMPTY and p.holds_dates == time.holds_dates]
     best = _best(on_the_clock, lambda profile: report_time_rank(profile, is_insurance=is_insurance))
-    return best and Column(best.name, Role.IGNORED, "it says when the label became known", Tag.REPORT_TIME)
+    return (
+        Column(best.name, Role.IGNORED, "it says when the label became known", Tag.REPORT_TIME)
+        if best
+        else None
+    )
 
 
 def find_time(profiles: Profiles) -> Column | None:
     is_insurance = any(profile.says(v.INSURANCE) for profile in profiles)
 
     def rank(profile: Profile) -> float:
-        if (
-            profile.kind not in (Kind.DATE, Kind.NUMBER)
-            or len(profile.distinct) < 2
-            or profile.filled_share < 0.5
-        ):
+        if len(profile.distinct) < 2 or profile.filled_share < 0.5:
             return 0
-        if not profile.holds_dates:
+        if profile.holds_dates:
+            return 0 if report_time_rank(profile, is_insurance=is_insurance) else _date_rank(profile)
+        if profile.kind is Kind.NUMBER:
             return _number_time_rank(profile)
-        if report_time_rank(profile, is_insurance=is_insurance) or profile.says(v.OTHER_DATE, v.PLANNED_DATE):
-            return 0
-        if profile.says(v.PARTY) and not profile.says(v.EVENT):  # as in `account_created`
-            return 0
-        # A claim is decided when it is made, which is after the incident.
-        is_plain = not profile.other_words(v.TIME, v.TIME_FILLER, _UNIT_WORDS)
-        is_filing = profile.says(v.REPORT, {"filed", "submitted", "received"})
-        has_hours = ((profile.moments % 86_400e6) != 0).any()
-        merit = (
-            8 * is_plain + 4 * is_filing + 2 * has_hours + profile.says(v.EVENT) + 2 * profile.filled_share
-        )
-        return 10 + merit - _wordiness(profile, v.TIME, v.TIME_FILLER) - 6 * profile.says(v.AFTERMATH)
+        # A timestamp that cannot be read is an error to show, not a table with no time.
+        is_timestamp = profile.says(v.DATE) and not profile.other_words(v.TIME, v.TIME_FILLER)
+        return 0.5 if is_timestamp and profile.kind is Kind.TEXT and profile.has_digits else 0
 
     best = _best(profiles, rank)
     if best is None:
         return None
     reason = "it holds the date of each row" if best.holds_dates else "its name says that it counts time"
     return Column(best.name, Role.TIME, reason)
+
+
+def _date_rank(profile: Profile) -> float:
+    is_about_a_party = profile.says(v.PARTY) and not profile.says(v.EVENT)
+    if profile.says(v.OTHER_DATE, v.PLANNED_DATE) or (is_about_a_party and profile.says({"created", "date"})):
+        return 0
+    is_plain = not profile.other_words(v.TIME, v.TIME_FILLER, _UNIT_WORDS)
+    # A claim is decided when it is made, which is after the incident.
+    is_filing = profile.says(v.REPORT, {"filed", "submitted", "received"})
+    merit = 8 * is_plain + 4 * is_filing + 2 * profile.has_hours + profile.says(v.EVENT)
+    doubt = 6 * profile.says(v.AFTERMATH) + _wordiness(profile, v.TIME, v.TIME_FILLER)
+    return 10 + merit + 2 * profile.filled_share - doubt
 
 
 def _number_time_rank(profile: Profile) -> float:
@@ -135,7 +142,7 @@ def _number_time_rank(profile: Profile) -> float:
 
 def find_time_of_day(profiles: Profiles, time: Profile) -> Profile | None:
     """The column that completes a time which is only a date, as `time` does `date`."""
-    if not time.holds_dates or ((time.moments % 86_400e6) != 0).any():
+    if not time.holds_dates or time.has_hours:
         return None
     subject = time.other_words(v.TIME, v.TIME_FILLER)
     return _best(
@@ -148,20 +155,22 @@ def find_time_of_day(profiles: Profiles, time: Profile) -> Profile | None:
 
 def find_amount(profiles: Profiles) -> Column | None:
     def rank(profile: Profile) -> float:
-        if profile.kind is not Kind.NUMBER or profile.says(
-            v.NOT_THE_AMOUNT, v.AFTERMATH, v.CODE, v.ID, v.TIME
-        ):
+        if profile.says(v.NOT_THE_AMOUNT, v.AFTERMATH, v.CODE, v.ID, v.TIME):
             return 0
         expected = (v.AMOUNT, v.WEAK_AMOUNT, v.AMOUNT_FILLER)
         is_plain = not profile.other_words(*expected, _CURRENCY_WORDS)
+        if profile.kind is not Kind.NUMBER:
+            # Likewise, an amount that cannot be read is an error to show.
+            is_unreadable = profile.kind is Kind.TEXT and profile.has_digits
+            return 0.5 if is_unreadable and is_plain and profile.says(v.AMOUNT) else 0
         if profile.says(v.AMOUNT):
             merit = 6 if is_plain else 2
         else:
-            merit = 4 if is_plain and (profile.says(v.WEAK_AMOUNT)) else 0
+            merit = 4 if is_plain and profile.says(v.WEAK_AMOUNT) else 0
         return merit and merit + profile.says({"total"}) - _wordiness(profile, *expected)
 
     best = _best(profiles, rank)
-    return best and Column(best.name, Role.AMOUNT, "its name says that it is the amount")
+    return Column(best.name, Role.AMOUNT, "its name says that it is the amount") if best else None
 
 
 def find_currency(profiles: Profiles, amount: Profile) -> Column | None:
@@ -182,7 +191,7 @@ def find_currency(profiles: Profiles, amount: Profile) -> Column | None:
         return 2 + profile.says(set(amount.words)) - len(own) / (len(own) + 1)
 
     best = _best(profiles, rank)
-    return best and Column(best.name, Role.CURRENCY, "it holds the currency of the amount")
+    return Column(best.name, Role.CURRENCY, "it holds the currency of the amount") if best else None
 
 
 def id_name_rank(profile: Profile) -> float:
@@ -209,7 +218,7 @@ def find_id(profiles: Profiles) -> Column | None:
         )
 
     best = _best(profiles, rank)
-    return best and Column(best.name, Role.ID, "it names each row, with a value of its own")
+    return Column(best.name, Role.ID, "it names each row, with a value of its own") if best else None
 
 
 def is_status(profile: Profile) -> bool:
@@ -228,7 +237,7 @@ def find_outcome(profiles: Profiles) -> Column | None:
         )
 
     best = _best(profiles, rank)
-    return best and Column(best.name, Role.OUTCOME, "its values say whether a payment went through")
+    return Column(best.name, Role.OUTCOME, "its values say whether a payment went through") if best else None
 
 
 def find_payer(entities: Profiles) -> Profile | None:

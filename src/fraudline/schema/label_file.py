@@ -101,14 +101,17 @@ def _find_verdict(profiles: list[Profile]) -> Profile | None:
             v.FRAUD, v.LABEL, v.LABEL_FILLER
         )
         is_reason = profile.says({"reason", "code", "type", "category"})
-        return 0 if is_reason or profile.holds_dates else label_rank(profile) or is_named / 2
+        if is_reason or profile.holds_dates:
+            return 0
+        return label_rank(profile) if label_rank(profile) > 1 else is_named  # `chargeback_won` is no verdict
 
     return max(filter(rank, profiles), key=rank, default=None)
 
 
 def _find_report_time(profiles: list[Profile], schema: Schema, table: str) -> Profile | None:
     def rank(profile: Profile) -> float:
-        is_time = profile.holds_dates or (profile.kind is not Kind.EMPTY and profile.says(v.TIME))
+        is_named = profile.says(v.TIME) or (profile.words == ("reported",) and profile.kind is Kind.NUMBER)
+        is_time = profile.holds_dates or (is_named and profile.kind is not Kind.EMPTY)
         # The transaction's own date would make each label known at once.
         is_transactions = profile.says(v.EVENT, v.PLANNED_DATE, {"original", "resolved", "closed"})
         if (

@@ -5,7 +5,7 @@ import polars as pl
 
 from fraudline.schema import vocabulary as v
 from fraudline.schema.column import Column
-from fraudline.schema.dates import DAY
+from fraudline.schema.dates import DAY, SECOND
 from fraudline.schema.key_columns import id_name_rank, is_status, label_rank
 from fraudline.schema.profiles import Kind, Profile
 from fraudline.schema.roles import Role, Tag
@@ -15,6 +15,7 @@ MANY_LEVELS = 100
 _FEW_LEVELS = 20
 # With fewer rows, values can all differ or all rise by chance.
 _ENOUGH_ROWS = 30
+_COMPARED_ROWS = 2000
 
 
 def is_security_code(profile: Profile) -> bool:
@@ -35,7 +36,7 @@ def why_unusable(profile: Profile) -> str | None:
 
 
 def why_left_out(profile: Profile, time: Profile | None) -> str | None:
-    if profile.says(v.SENSITIVE):
+    if profile.says(v.SENSITIVE) or (profile.kind is Kind.TEXT and {"male", "female"} <= profile.spoken):
         return "sex, ethnicity and religion are left out unless you keep them"
     if reason := _why_too_late(profile, time):
         return reason
@@ -61,6 +62,9 @@ def input_column(profile: Profile, others: list[Profile]) -> Column:
     name = profile.name
     if profile.holds_dates:
         return Column(name, Role.NUMERIC, "it holds another date, whose age is used", Tag.DATE)
+    # A check's result of Y or N may be U tomorrow.
+    if profile.kind is Kind.FLAG and profile.says(v.STATUS, {"code"}) and profile.spoken <= {"y", "n"}:
+        return Column(name, Role.CATEGORY, "it holds text from a set of values")
     if profile.kind is Kind.FLAG:
         return Column(name, Role.NUMERIC, "it holds yes or no")
     if _is_code(profile):
@@ -127,12 +131,16 @@ def _restates(profile: Profile, time: Profile) -> bool:
     """Whether it moves with the clock. A model would learn the training period from it, not fraud."""
     if profile.kind not in (Kind.NUMBER, Kind.DATE):
         return False
-    both = pl.DataFrame({"time": time.moments, "value": profile.moments}).drop_nulls()
-    if both.height < 0.9 * len(profile.sample):
+    both = pl.DataFrame({"time": time.moments, "value": profile.moments})
+    rows = both.gather_every(both.height // _COMPARED_ROWS + 1)
+    both = rows.drop_nulls()
+    if both.height < 0.9 * rows.height:
         return False
     if profile.holds_dates and time.holds_dates:
         gaps = (both["value"] - both["time"]).to_numpy()
-        return bool(np.ptp(gaps) <= DAY and np.abs(gaps).max() <= DAY)
+        is_its_day = not (profile.has_hours and time.has_hours) and np.ptp(gaps) < DAY
+        # Another zone is off by one amount, or by two with summer time.
+        return bool(is_its_day or np.ptp(gaps) <= SECOND or len(np.unique(gaps)) <= min(2, len(gaps) / 10))
     if both.height < _ENOUGH_ROWS or both["time"].n_unique() < 3 or _names_a_party(profile):
         return False
     if both["value"].n_unique() < (2 if profile.says(v.TIME, v.PERIOD, set(v.TIME_UNIT)) else 3):
@@ -193,5 +201,5 @@ def _is_lesser_part(profile: Profile, others: list[Profile]) -> bool:
     """Of numbered columns about one party, the one with the most values comes closest to naming it."""
     if not profile.words[-1].isdigit():
         return False
-    parts = [other for other in others if other.words[:-1] == profile.words[:-1] and other.words[-1:] != ()]
+    parts = [other for other in others if other.words[:-1] == profile.words[:-1] and other.words]
     return any(other.words[-1].isdigit() and other.levels > 2 * profile.levels for other in parts)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fraudline.schema import vocabulary
-from fraudline.schema.dates import DATE_ORDERS, is_date, is_time_of_day
+from fraudline.schema.dates import DATE_ORDERS, DAY, is_date, is_time_of_day
 from fraudline.schema.names import words_in
 from fraudline.schema.text import BLANK_WORD, BLANKS, MAX_TEXT_LENGTH, as_text, tidy
 from fraudline.schema.times import (
@@ -23,6 +23,7 @@ from fraudline.schema.verdicts import FLAGS, word_of
 
 SAMPLE_ROWS = 20_000
 _FEW_VALUES = 300
+_FEW_LEVELS = 20
 _NEEDS_TIDYING = rf"^$|^[^0-9A-Za-z-]|[^0-9A-Za-z]$|\.0$|{BLANK_WORD}"
 
 
@@ -52,6 +53,7 @@ class Profile:
         self.series = series
         # The same rows of every column, so that columns can be compared.
         self.sample = sample
+        self._is_nested = series.dtype.is_nested() or series.dtype == pl.Object
 
     def says(self, *groups: frozenset[str] | set[str]) -> bool:
         """Whether the name has a word from any of these groups."""
@@ -61,13 +63,22 @@ class Profile:
         return [word for word in self.words if not any(word in group for group in groups)]
 
     @cached_property
+    def text(self) -> pl.Series:
+        """The sample's rows as tidy text, with null for a blank."""
+        return (
+            pl.Series([None] * len(self.sample), dtype=pl.String)
+            if self._is_nested
+            else _tidy_text(self.sample)
+        )
+
+    @cached_property
     def values(self) -> pl.Series:
         """A sample of the values that are not blank, as tidy text."""
-        values = _tidy_values(self.sample)
-        if values.n_unique() < 2 and len(self.series) > len(self.sample):
+        values = self.text.drop_nulls()
+        if len(self.series) > len(self.sample) and values.n_unique() < _FEW_LEVELS and not self._is_nested:
             # A sample can miss the few rows that differ.
-            rare = _tidy_values(self.series.unique(maintain_order=True).head(SAMPLE_ROWS))
-            values = pl.concat([values, rare])
+            rare = _tidy_text(self.series.unique(maintain_order=True).head(SAMPLE_ROWS))
+            values = pl.concat([values, rare.drop_nulls()])
         return values
 
     @cached_property
@@ -81,16 +92,11 @@ class Profile:
     @cached_property
     def spoken(self) -> set[str]:
         """Some distinct values, in the form that lists of labels and outcomes use."""
-        return {word_of(value) for value in self.few_values}
-
-    @cached_property
-    def filled(self) -> pl.Series:
-        """Which rows of the sample are not blank."""
-        return _tidy_text(self.sample).is_not_null()
+        return {word_of(value) for value in self.distinct.head(2 * _FEW_LEVELS)}
 
     @cached_property
     def filled_share(self) -> float:
-        return self.filled.sum() / len(self.sample)
+        return self.text.count() / len(self.sample)
 
     @cached_property
     def levels(self) -> int:
@@ -106,11 +112,11 @@ class Profile:
     @cached_property
     def kind(self) -> Kind:
         dtype = self.series.dtype
-        if dtype.is_nested() or dtype == pl.Object:
+        if self._is_nested:
             return Kind.NESTED
         if self.values.is_empty():
             return Kind.EMPTY
-        if len(self.distinct) < 20 and self.spoken <= FLAGS.keys():
+        if len(self.distinct) < _FEW_LEVELS and self.spoken <= FLAGS.keys():
             return Kind.FLAG
         if dtype.is_numeric() or self._is_mostly_numbers():
             return Kind.NUMBER
@@ -131,7 +137,8 @@ class Profile:
         bad, good = numbers.null_count(), numbers.count()
         if bad == 0 or bad >= good:
             return bad == 0
-        if self.says(vocabulary.MONEY) or not _are_whole(numbers):
+        has_formula_errors = self.distinct.str.contains("^#[A-Z/0]+[!?]$").any()
+        if has_formula_errors or self.says(vocabulary.MONEY) or not _are_whole(numbers):
             return True
         return good > 20 and bad <= 2 and not self.says(vocabulary.CODE, vocabulary.ID, vocabulary.PARTY)
 
@@ -140,7 +147,7 @@ class Profile:
         """The sample's rows as numbers, with null for anything else."""
         if self.sample.dtype.is_numeric():
             return self.sample.cast(pl.Float64).fill_nan(None)
-        return loose_numbers(_tidy_text(self.sample))
+        return loose_numbers(self.text)
 
     @cached_property
     def is_whole(self) -> bool:
@@ -157,7 +164,7 @@ class Profile:
     def calendar_unit(self) -> str | None:
         """How its numbers are dates, where they plainly are."""
         named = self.says(vocabulary.TIME, vocabulary.OTHER_DATE - {"last", "first", "previous", "prev"})
-        if self.kind is not Kind.NUMBER or not named:
+        if not named or self.kind is not Kind.NUMBER:
             return None
         unit = calendar_unit(*usual_range(loose_numbers(self.values)))
         if unit in (SPREADSHEET_DAYS, DIGITS) and not self.says(vocabulary.DATE, {"dob"}):
@@ -169,9 +176,18 @@ class Profile:
     def holds_dates(self) -> bool:
         return self.kind is Kind.DATE or self.calendar_unit is not None
 
+    @property
+    def has_hours(self) -> bool:
+        return (self.moments % DAY != 0).any()
+
+    @property
+    def has_digits(self) -> bool:
+        """Whether most values have some."""
+        return 2 * self.distinct.str.contains("[0-9]").sum() > len(self.distinct)
+
     @cached_property
     def moments(self) -> pl.Series:
-        """The sample's rows on a scale of time: microseconds for dates, else its numbers. Null if unreadable."""
+        """The sample's dates in microseconds, or else its numbers. All null if a date is unreadable."""
         if not self.holds_dates:
             return self.numbers
         for order in DATE_ORDERS:
@@ -186,13 +202,7 @@ def _are_whole(numbers: pl.Series) -> bool:
     return (numbers == numbers.round()).all()
 
 
-def _tidy_values(series: pl.Series) -> pl.Series:
-    return _tidy_text(series).drop_nulls()
-
-
 def _tidy_text(series: pl.Series) -> pl.Series:
-    if series.dtype.is_nested() or series.dtype == pl.Object:
-        return pl.Series([None] * len(series), dtype=pl.String)
     if series.dtype.is_float():
         series = series.set(series.is_infinite().fill_null(False), None)
     text = as_text(series).str.slice(0, MAX_TEXT_LENGTH)

@@ -1,4 +1,4 @@
-"""Clean one row in microseconds. Only the commonest forms are read here; the rest go through a table's parsers."""
+"""Clean one row in microseconds. The commonest forms are read here, and the rest by a table's parsers."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -15,6 +15,7 @@ import polars as pl
 from fraudline.errors import InputError
 from fraudline.schema.cleaning import Cleaner, times_of_day
 from fraudline.schema.column import Column
+from fraudline.schema.dates import read_date
 from fraudline.schema.roles import Role, Tag
 from fraudline.schema.times import EPOCH_UNITS, LATEST, SCALES, calendar_unit, clock_of
 from fraudline.schema.unreadable import UnreadableError
@@ -28,9 +29,11 @@ _ISO_TIME = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
 ).fullmatch
 _PLAIN_NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?", re.ASCII).fullmatch
+_DIGITS = re.compile("[0-9]{1,15}").fullmatch
 _EPOCH, _EPOCH_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EXACT = 2**53
+_MAX_NESTING = 16
 
 
 class RowCleaner:
@@ -39,7 +42,8 @@ class RowCleaner:
         self._columns = [column for column in cleaner.columns if column.in_use]
         self.readers = {column.name: self._reader(column) for column in self._columns}
         self._dated = next((column for column in self._columns if column.time_of_day), None)
-        self._has_nested_names = any("." in column.source for column in self._columns)
+        self._sources = {column.source for column in self._columns}
+        self._has_nested_names = any("." in name for name in self._sources)
         # A client sends the same keys each time, so they are matched to columns once.
         self._plan = lru_cache(maxsize=64)(self._make_plan)
 
@@ -49,7 +53,7 @@ class RowCleaner:
                 f"A transaction must be an object of names and values, not a {type(row).__name__}."
             )
         if self._has_nested_names:
-            row = _flattened(row)
+            row = _flattened(row, self._sources)
         blanks, steps, time_of_day = self._plan(tuple(row))
         clean = blanks.copy()
         try:
@@ -93,13 +97,13 @@ class RowCleaner:
                 raise UnreadableError(value, "should be text.")
             return self._cleaner.clean_series(column, _as_series(value))[0]
 
+        spelling = self._cleaner.stated.otherwise(column)
         if column.holds_times:
-            return _time_reader(column, as_in_a_table)
+            return _time_reader(column, spelling.date_order, as_in_a_table)
         if column.role is Role.WEIGHT:
             return as_in_a_table
         if column.holds_numbers:
-            has_point = (self._cleaner.stated.decimal or column.decimal) == "."
-            return _number_reader(column.flag, has_point, as_in_a_table)
+            return _number_reader(column.flag, spelling.decimal == ".", as_in_a_table)
         read = read_label if column.role is Role.LABEL else self._cleaner.text_reader(column)
         if column.role in (Role.ID, Role.ENTITY) or column.tokenised or column.issuer_of:
             return _text_reader(read, False, as_in_a_table)
@@ -112,7 +116,7 @@ def required_names(columns: list[Column]) -> list[str]:
     return names + [column.time_of_day for column in columns if column.time_of_day]
 
 
-def _time_reader(column: Column, otherwise: Reader) -> Reader:
+def _time_reader(column: Column, order: str | None, otherwise: Reader) -> Reader:
     is_calendar = clock_of(column.unit) == "calendar"
 
     def read(value: Any) -> Any:
@@ -124,17 +128,23 @@ def _time_reader(column: Column, otherwise: Reader) -> Reader:
                 return otherwise(value)
         if is_calendar and kind is datetime:
             return (value - (_EPOCH_UTC if value.tzinfo else _EPOCH)) // _MICROSECOND
+        if kind is str and _DIGITS(value):
+            value, kind = int(value), int
         if (kind is int or kind is float) and -_EXACT < value < _EXACT:
             unit = calendar_unit(value, value) if is_calendar else column.unit
             scale = (EPOCH_UNITS if is_calendar else SCALES).get(unit or "")
-            if scale and abs(moment := float(value) * scale) < LATEST:
-                return round(moment)
+            if scale and abs(scaled := float(value) * scale) < LATEST:
+                return round(scaled)
+        if is_calendar and order and kind is str and (moment := read_date(value, order)) is not None:
+            return moment
         return otherwise(value)
 
     return read
 
 
 def _number_reader(is_flag: bool, has_point: bool, otherwise: Reader) -> Reader:
+    read_word = lru_cache(maxsize=64)(otherwise)
+
     def read(value: Any) -> Any:
         kind = type(value)
         if kind is float and isfinite(value):
@@ -145,7 +155,8 @@ def _number_reader(is_flag: bool, has_point: bool, otherwise: Reader) -> Reader:
             or (kind is str and has_point and _PLAIN_NUMBER(value))
         ):
             return float(value)
-        return None if kind is str and not value else otherwise(value)
+        # Short text, such as "yes" or a blank, comes again and again.
+        return read_word(value) if kind is str and len(value) <= 5 else otherwise(value)
 
     return read
 
@@ -182,12 +193,12 @@ def _as_series(value: Any) -> pl.Series:
     return pl.Series([float(value) if isinstance(value, Decimal) and value % 1 else value])
 
 
-def _flattened(row: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def _flattened(row: Mapping[str, Any], plain: set[str], prefix: str = "") -> dict[str, Any]:
     """With the dotted names that nested records get in a file."""
     flat = {}
     for key, value in row.items():
-        if isinstance(value, Mapping) and prefix.count(".") < 16:
-            flat.update(_flattened(value, f"{prefix}{key}."))
+        if isinstance(value, Mapping) and f"{prefix}{key}" not in plain and prefix.count(".") < _MAX_NESTING:
+            flat.update(_flattened(value, plain, f"{prefix}{key}."))
         else:
             flat[f"{prefix}{key}"] = value
     return flat

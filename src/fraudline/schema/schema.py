@@ -8,6 +8,7 @@ from typing import Any, Self
 import polars as pl
 
 from fraudline.errors import InputError, did_you_mean
+from fraudline.schema.choices import checked_spelling
 from fraudline.schema.cleaning import Cleaner, Spelling
 from fraudline.schema.column import Column
 from fraudline.schema.roles import Role, Tag
@@ -25,7 +26,7 @@ _STATE_VERSION = 1
 
 @dataclass(frozen=True)
 class Schema:
-    """`columns` is in the training file's order. Every list of names is sorted, so that order changes nothing."""
+    """`columns` is in the training file's order. Lists of names are sorted, so that order changes nothing."""
 
     columns: tuple[Column, ...]
     notes: tuple[str, ...] = ()
@@ -89,7 +90,7 @@ class Schema:
 
     @cached_property
     def clock(self) -> str | None:
-        """ "calendar" for real dates, "elapsed" for a known unit from an unknown start, or "steps"."""
+        """One of "calendar" (real dates), "elapsed" (a known unit from an unknown start) and "steps"."""
         return clock_of(self.column(self.time).unit) if self.time else None
 
     def named(self, meaning: Role | Tag) -> tuple[str, ...]:
@@ -106,7 +107,7 @@ class Schema:
         return self._by_name[name]
 
     def without(self, name: str, reason: str) -> "Schema":
-        """This schema with one more column left out. If that was the payer, another entity takes its place."""
+        """This schema with one more column left out. Another entity takes the place of a payer."""
         name = self.column(name).name
         heir = self.entities[1] if name == self.payer and len(self.entities) > 1 else None
 
@@ -116,6 +117,10 @@ class Schema:
             return replace(column, tag=Tag.PAYER) if column.name == heir else column
 
         return replace(self, columns=tuple(map(changed, self.columns)))
+
+    def spelt(self, *, decimal: str | None = None, date_order: str | None = None) -> "Schema":
+        """This schema for a later file whose ambiguous numbers or dates the user has explained."""
+        return replace(self, stated=checked_spelling(decimal, date_order).otherwise(self.stated))
 
     def clean(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The same rows, with the columns in use under their training names, and null for a blank.

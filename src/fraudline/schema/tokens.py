@@ -44,7 +44,7 @@ def holds_card_numbers(long_numbers: Collection[str], share: float, *, named_so:
 
 class Tokeniser:
     def __init__(self, check: str | None = None) -> None:
-        """With the `check` of an earlier tokeniser, insist on its secret. Without, make a secret if need be."""
+        """Given an earlier tokeniser's `check`, insist on its secret. Else make a secret if need be."""
         self._key = _stretched(_secret(may_create=check is None))
         self.check = self._digest("the secret's own check")
         if check is not None and not hmac.compare_digest(check, self.check):
@@ -94,9 +94,10 @@ def _secret(*, may_create: bool) -> str:
         cause = "it is empty"
     except OSError as error:
         cause = error.strerror or str(error)
+    wanted = "a long random text" if may_create else "the one that this detector was trained with"
     raise InputError(
-        f"Card numbers and tokenised columns need a secret, and {path} gives none ({cause}). Set {SECRET_VARIABLE}"
-        + (" to a long random text." if may_create else " to the one that this detector was trained with.")
+        f"Card numbers and tokenised columns need a secret, and {path} gives none ({cause}). "
+        f"Set {SECRET_VARIABLE} to {wanted}."
     )
 
 

@@ -7,11 +7,12 @@ import polars as pl
 from fraudline.schema.text import without_blanks
 from fraudline.schema.unreadable import refuse
 
-CURRENCY_CODES = frozenset(
+_CODES = (
     "AED ARS AUD BDT BGN BHD BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP GHS HKD HUF IDR ILS INR ISK JOD JPY "
     "KES KRW KWD KZT LKR MAD MXN MYR NGN NOK NZD OMR PEN PHP PKR PLN QAR RON RSD RUB SAR SEK SGD THB TND TRY "
-    "TWD TZS UAH UGX USD VND XAF XOF ZAR".split()
+    "TWD TZS UAH UGX USD VND XAF XOF ZAR"
 )
+CURRENCY_CODES = frozenset(_CODES.split())
 _CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{'|'.join(sorted(CURRENCY_CODES))}|kr\.?|zł|Kč|Ft|Rs\.?"
 _UNIT = rf"{_CURRENCY}|%| (?:km|mi|miles|kg|lbs?|days|months|years)$"
 
@@ -36,10 +37,10 @@ def parse_numbers(
     """
     if series.dtype.is_numeric() or series.dtype == pl.Null or (words and series.dtype == pl.Boolean):
         numbers = series.cast(pl.Float64)
+    elif decimal == "." and (plain := _plain_numbers(series)) is not None:
+        numbers = plain
     else:
-        numbers = _plain_numbers(series) if decimal == "." else None
-        if numbers is None:
-            numbers = _written_numbers(series, decimal, words or {}, mixed_units)
+        numbers = _written_numbers(series, decimal, words or {}, mixed_units)
     if numbers.is_finite().all():
         return numbers
     refuse(series, numbers.is_infinite(), "is not a finite number.")
@@ -92,7 +93,8 @@ def _written_numbers(
     if mark is None:
         refuse_any(
             point != comma,
-            "could have a decimal mark or a thousands mark. Say which mark is decimal: --decimal . or --decimal ,",
+            "could have a decimal mark or a thousands mark. "
+            "Say which mark is decimal with --decimal '.' or --decimal ','.",
         )
     numbers = comma.fill_null(point) if mark == "," else point.fill_null(comma)
     if readings.is_empty():

@@ -24,6 +24,7 @@ LABEL = _words("label class target y truth verdict")
 LABEL_FILLER = EVENT | _words(
     "is was has flag ind indicator found p reported confirmed status bool back ground"
 )
+NEGATION = _words("not non no")
 PREDICTION = _words("flagged predicted prediction suspected suspicious alert alerted blocked rule")
 SCORE = _words("score risk probability prob")
 # Known only once a payment has been decided, disputed or investigated.
@@ -31,8 +32,8 @@ AFTERMATH = (
     FRAUD
     | WRONGDOING
     | _words(
-        "dispute verdict investigation investigated investigator analyst reviewed reviewer resolution resolved "
-        "recovered recovery refunded decline declined settled settlement label labelled labeled siu"
+        "dispute verdict investigation investigated investigator analyst reviewed reviewer resolution "
+        "resolved recovered recovery refunded decline declined settled settlement label labelled labeled siu"
     )
 )
 HISTORY = _words(
@@ -60,8 +61,8 @@ PERIOD = _words("week month quarter year fyear")
 # The highest value of a number that only goes round, such as the hour of the day.
 CYCLE = {"second": 60, "minute": 60, "hour": 24, "hr": 24, "day": 31, "week": 53, "month": 12, "quarter": 4}
 OTHER_DATE = _words(
-    "birth dob born signup sign registered registration joined join opened open bind start issued first since "
-    "last previous prev updated modified login inception"
+    "birth dob born signup sign registered registration joined join opened open bind start issued first "
+    "since last previous prev updated modified login inception"
 )
 PLANNED_DATE = _words(
     "expiry expiration expires exp due scheduled end until departure travel checkin renewal"
@@ -70,10 +71,11 @@ REPORT = _words("report reported confirmed notified detected flagged")
 
 AMOUNT = _words("amount amt betrag montant importe monto valor importo bedrag")
 WEAK_AMOUNT = _words("total value price sum gross paid spend cost subtotal")
-AMOUNT_FILLER = EVENT | _words("total grand claimed in cents minor units local original")
+MINOR_UNITS = _words("cents pence minor")
+AMOUNT_FILLER = EVENT | MINOR_UNITS | _words("total grand claimed in units local original")
 NOT_THE_AMOUNT = HISTORY | _words(
-    "fee fees tax vat balance limit refund discount shipping tip cashback daily monthly annual items quantity "
-    "qty approved rank log"
+    "fee fees tax vat balance limit refund discount shipping tip cashback daily monthly annual items "
+    "quantity qty approved rank log"
 )
 MONEY = (
     AMOUNT
@@ -118,8 +120,10 @@ ATTRIBUTE = CODE - {"code", "addr", "branch"} | _words(
     "verified match lat long lon latitude longitude days months years tenure pop count score balance limit"
 )
 FREE_TEXT = _words("description desc note notes comment comments memo narrative remarks message text details")
-SENSITIVE = _words("sex gender ethnicity ethnic race religion religious geschlecht sexe sexo")
+SENSITIVE = _words(
+    "sex sexual gender male female ethnicity ethnic race religion religious geschlecht sexe sexo"
+)
 SECURITY_CODE = _words("cvv cvc csc cvn pin")
 
 # Only so that names typed without gaps, such as `oldbalance`, come apart.
-_words("old new security entry pos")
+_words("old new security entry pos reason scenario outcome")

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import math
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -16,7 +17,7 @@ MAX_UNPACKED_BYTES = 8 * 2**30
 _BLOCK_BYTES = 2**24
 
 # What exports are saved in. Offered every code page, the library takes a few accents for a rare one.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
 
 
 def _open_zip(path: Path) -> Any:
@@ -47,9 +48,8 @@ def read_bytes(path: Path) -> bytes:
             while block := stream.read(_BLOCK_BYTES):
                 blocks.append(block)
                 if len(blocks) * _BLOCK_BYTES > MAX_UNPACKED_BYTES:
-                    raise InputError(
-                        f"{path} unpacks to over {MAX_UNPACKED_BYTES / 2**30:g} GiB, the limit. Save it as Parquet."
-                    )
+                    limit = f"{MAX_UNPACKED_BYTES / 2**30:g} GiB"
+                    raise InputError(f"{path} unpacks to over {limit}, the limit. Save it as Parquet.")
     except (EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot unpack {path}, which may be cut off or damaged: {error}.") from error
     return b"".join(blocks)
@@ -59,11 +59,14 @@ def as_utf8(data: bytes, encoding: str | None, source: str) -> bytes:
     if encoding is None:
         from charset_normalizer import from_bytes
 
-        match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1.0).best()
-        if match is None:
+        matches = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
+        if not matches:
             raise InputError(f"{source} is not text in a common encoding. Name its encoding with --encoding.")
-        encoding = match.encoding
+        # Its ranking is made for prose, and can put a code page before UTF-8 for a table of place names.
+        encoding = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset).encoding
     try:
+        if codecs.lookup(encoding).name == "utf-8" and data.isascii():
+            return data  # spares two copies of a large file
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except LookupError:
         raise InputError(f"'{encoding}' is not an encoding. Examples are utf-8, cp1252 and utf-16.") from None

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import polars as pl
@@ -20,6 +20,8 @@ _BATCH_ROWS = 50_000
 
 def read_delimited(data: bytes, source: str) -> tuple[pl.DataFrame, pl.Series]:
     """The table in UTF-8 text, and the row number of each of its records."""
+    if b"\0" in data[:16]:
+        raise InputError(f"{source} is not CSV text. Check its suffix, or name its encoding with --encoding.")
     if stated := _SEPARATOR_LINE.match(data):
         separator, data = stated[1].decode(), data[stated.end() :]
     else:
@@ -80,6 +82,9 @@ def _read_regular(data: bytes, separator: str, top: list[list[str]], header_at: 
         return None
     if body.is_empty() or (b' "' in data and body.select(_any_cell_starts_with(' "')).item()):
         return None
+    # A stray quotation mark in a title makes Polars skip further than it should.
+    if any(_joined(record) != _joined(body.row(0)) for record in top[header_at + 1 : header_at + 2]):
+        return None
     # Polars fills a short row with blanks and says nothing, so count the separators.
     if body[:, -1].has_nulls():
         found = data.count(separator.encode()) - sum(
@@ -91,6 +96,10 @@ def _read_regular(data: bytes, separator: str, top: list[list[str]], header_at: 
         if found not in ((width - 1) * body.height, (width - 1) * (body.height - empty_rows)):
             return None
     return body
+
+
+def _joined(cells: Iterable[str | None]) -> str:
+    return "".join(cell.strip() for cell in cells if cell)
 
 
 def _any_cell_starts_with(prefix: str) -> pl.Expr:

@@ -9,6 +9,7 @@ from fraudline.errors import InputError
 from fraudline.tables.headers import distinct_names, tidy_name
 
 HEADER_SEARCH_ROWS = 60
+_TITLE_ROWS = 8
 _FOOTER_SEARCH_ROWS = 5
 
 _VALUE = re.compile(r"[-+($€£']*\d[\d\s.,:/+\-TZeE]*[)%$€£']*")
@@ -30,21 +31,24 @@ def find_header(rows: Sequence[Cells], source: str) -> int:
     most = max(counts)
     # An exported index leaves the first header blank.
     wide = [at for at in filled if counts[at] + (counts[at] > 1 and not rows[at][0]) >= 0.75 * most]
-    header = wide[0]
-    if header + 2 in wide and header + 1 not in filled and not re.search(r"\d", str(rows[header + 2])):
-        header += 2  # a title as wide as a narrow table, set off by an empty row
-    if _holds_values(rows[header]):
-        raise InputError(f"{source} has no header: row {header + 1} holds values. Add a row of column names.")
-    return header
+    named = [at for at in wide if not _holds_values(rows[at])]
+    if not named:
+        raise InputError(
+            f"{source} has no header: row {wide[0] + 1} holds values. Add a row of column names."
+        )
+    # A title can be as wide as a narrow table. Then an empty row sets it off.
+    set_off = [at for at in named if 0 < at <= _TITLE_ROWS and at - 1 not in filled and most <= 3]
+    return next((at for at in set_off if not re.search(r"\d", "".join(map(str, rows[at])))), named[0])
 
 
 def _holds_values(row: Cells) -> bool:
     values = [cell for cell in row if cell and _VALUE.fullmatch(cell)]
-    # Columns can be named by a run of numbers, such as 0, 1, 2 or years.
+    # Columns can be named by small numbers: a few of them, or a run such as 0, 1, 2.
     numbers = [int(cell) for cell in values if cell.isdecimal() and len(cell) <= 4]
-    is_run = len(numbers) == len(values) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    is_odd_name = len(numbers) == len(values) == 1 and len(row) > 4
-    return bool(values) and not is_run and not is_odd_name
+    if len(numbers) < len(values):
+        return True
+    is_run = len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    return len(numbers) > len(row) / 5 and not is_run
 
 
 def table_from_cells(

@@ -36,6 +36,8 @@ def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
         pl.col(pl.List(pl.String)).list.join("; "),
         pl.selectors.by_dtype(pl.Categorical, pl.Enum).cast(pl.String),
     )
+    # Polars would write six decimals of every second.
+    frame = frame.with_columns(pl.selectors.datetime(time_zone=None).dt.to_string("%Y-%m-%dT%H:%M:%S%.f"))
     names = pl.select(_as_text(pl.lit(pl.Series(frame.columns, dtype=pl.String)))).to_series()
     return frame.with_columns(_as_text(pl.col(pl.String)).name.keep()).rename(
         dict(zip(frame.columns, names, strict=True))
