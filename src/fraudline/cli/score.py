@@ -17,19 +17,22 @@ def score(
     model: options.Model,
     data: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .parquet file.")],
+    rules: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="Rules, which come before the model's policy.")
+    ] = None,
     explain: Annotated[
         Literal["alerts", "all", "none"], typer.Option(help="Which rows get reasons.")
     ] = "alerts",
     encoding: options.Encoding = None,
 ) -> None:
     """Score a file of transactions, going on from the detector's history."""
-    check_outputs([output], inputs=[model, data])
+    check_outputs([output], inputs=[model, data, rules])
 
     from fraudline.detector.detector import load
     from fraudline.tables.writing import check_table_path, write_table
 
     check_table_path(output)
-    scored = load(model).score(data, explain=explain, encoding=encoding)
+    scored = load(model).score(data, rules=rules, explain=explain, encoding=encoding)
     write_table(scored, output)
     reviews, declines = ((scored["action"] == action).sum() for action in ("review", "decline"))
     print(f"Scored {scored.height:,} rows into {output}: {reviews:,} to review and {declines:,} to decline.")

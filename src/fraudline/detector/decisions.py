@@ -1,12 +1,18 @@
 """What a detector says of transactions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fraudline.evaluation.money import APPROVE
 from fraudline.features.kernel import FUTURE, TOO_OLD
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from fraudline.rules.ruleset import RuleSet, Ruling
 
 # For an event that is scored but changes nothing: its flag, and the words added to its reasons in a table.
 FLAGS = {TOO_OLD: "too_old", FUTURE: "future"}
@@ -26,6 +32,9 @@ class Decision:
     flag: str | None = None
     # Which model scored it, for a method that has several.
     route: str | None = None
+    # The names of the rules that fired, and apart from those, of the rules in shadow that did.
+    rules: list[str] = field(default_factory=list)
+    shadow_rules: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,3 +52,17 @@ class Decisions:
     route: np.ndarray | None
     # The clean rows, where they were given as such.
     rows: Sequence[Mapping[str, Any]] = ()
+    ruling: "Ruling | None" = None
+
+    def under(
+        self, rules: "RuleSet", clean: "pl.DataFrame | None" = None, *, alone: bool = False
+    ) -> "Decisions":
+        """With the rules' actions before the policy's, or `alone`, in their place.
+
+        `clean` holds the rows where they came from a table.
+        """
+        otherwise = np.full_like(self.action, APPROVE) if alone else self.action
+        ruling = rules.apply(self.rows if clean is None else clean, self.features, self.score, otherwise)
+        return Decisions(
+            self.score, ruling.action, self.flag, self.features, self.worth, self.route, self.rows, ruling
+        )

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from threading import Lock
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ import polars as pl
 from fraudline.detector.archive import damaged, read_archive, write_archive
 from fraudline.detector.decisions import FLAG_NOTES, FLAGS, Decision, Decisions
 from fraudline.detector.scorer import Scorer
+from fraudline.detector.tabulating import Explain, id_columns, tabulate
 from fraudline.errors import InputError
 from fraudline.evaluation.money import ACTION_NAMES, APPROVE
 from fraudline.explain.reasons import Wording
@@ -25,14 +26,15 @@ from fraudline.features.timespans import as_text, latest_believable, usual_range
 from fraudline.progress import task
 from fraudline.schema.schema import Schema
 from fraudline.stored import State
-from fraudline.tables.headers import match_names
 from fraudline.tables.reading import read_table
 
 if TYPE_CHECKING:
     from fraudline.evaluation.summary import Summary
+    from fraudline.rules.fields import Fields
+    from fraudline.rules.ruleset import RuleSet
 
 FORMAT = 1
-Explain = Literal["alerts", "all", "none"]
+RuleSource: TypeAlias = "RuleSet | str | PathLike[str] | Mapping[str, Any]"
 _CELLS_AT_ONCE = 4_000_000
 
 _log = logging.getLogger("fraudline.notes")
@@ -67,29 +69,69 @@ class Detector:
     def wording(self) -> Wording:
         return Wording(self.featurizer)
 
-    def score(self, data: Any, *, explain: Explain = "alerts", encoding: str | None = None) -> pl.DataFrame:
+    @cached_property
+    def rule_fields(self) -> "Fields":
+        """The names that its rules may use."""
+        from fraudline.rules.fields import Fields
+
+        return Fields(self.featurizer, self.wording)
+
+    def load_rules(self, source: RuleSource) -> "RuleSet":
+        """Rules checked against this detector, from a rules file or from data of the same shape."""
+        from fraudline.rules.ruleset import RuleSet, load_rules, parse_rules
+
+        if isinstance(source, RuleSet):
+            return source if source.fields is self.rule_fields else source.for_fields(self.rule_fields)
+        if isinstance(source, str | PathLike):
+            return load_rules(source, self.rule_fields)
+        return parse_rules(source, self.rule_fields)
+
+    def score(
+        self,
+        data: Any,
+        *,
+        rules: "RuleSource | None" = None,
+        explain: Explain = "alerts",
+        encoding: str | None = None,
+    ) -> pl.DataFrame:
         """One row for each of the data's, in its order. It goes on from the history, and changes nothing.
 
         How the data met the history is logged at INFO level by the `fraudline.notes` logger.
         """
         if explain not in ("alerts", "all", "none"):
             raise InputError(f"explain is 'alerts', 'all' or 'none', not {explain!r}.")
+        ruleset = None if rules is None else self.load_rules(rules)
         with task("Reading"):
             frame = read_table(data, encoding=encoding)
             clean = self.schema.clean(frame)
-            ids = self._ids(frame, clean)
+            ids = id_columns(self.schema, frame, clean)
             del frame
         notes: list[str] = []
-        chunks = self.replay(self.featurizer.reader.from_frame(clean), notes)
-        parts = [self._as_frame(rows, decisions, clean, explain) for rows, decisions in chunks]
+        parts = []
+        for rows, decisions in self.replay(self.featurizer.reader.from_frame(clean), notes):
+            if ruleset:
+                decisions = decisions.under(ruleset, clean[rows])
+            reasons_at = partial(self._table_reasons, decisions, clean, rows)
+            parts.append(tabulate(decisions, explain, reasons_at).with_columns(row=rows))
         for note in notes:
             _log.info("%s", note)
         return pl.concat(parts).sort("row").select(*ids, pl.exclude("row"))
 
-    def decide(self, row: Mapping[str, Any], *, explain: bool = False) -> Decision:
-        """Decide one transaction, and remember it. An alert has reasons; `explain` asks for them regardless."""
-        clean = self.schema.clean_row(row)
-        decisions = self.decide_rows([clean])
+    def decide(
+        self, row: Mapping[str, Any], *, rules: "RuleSource | None" = None, explain: bool = False
+    ) -> Decision:
+        """Decide one transaction, and remember it. An alert has reasons; `explain` asks for them regardless.
+
+        For more than a few calls, give `rules` as `load_rules` returns them, so that they are read once.
+        """
+        ruleset = None if rules is None else self.load_rules(rules)
+        decisions = self.decide_rows([self.schema.clean_row(row)])
+        live: list[str] = []
+        shadow: list[str] = []
+        if ruleset:
+            decisions = decisions.under(ruleset)
+        if decisions.ruling:
+            (live,), (shadow,) = decisions.ruling.names()
         action = decisions.action[0]
         return Decision(
             score=float(decisions.score[0]),
@@ -97,6 +139,8 @@ class Detector:
             reasons=self.reasons(decisions, 0) if explain or action != APPROVE else [],
             flag=FLAGS.get(int(decisions.flag[0])),
             route=None if decisions.route is None else str(decisions.route[0]),
+            rules=live,
+            shadow_rules=shadow,
         )
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -112,7 +156,7 @@ class Detector:
         return self._measure_live(rows, ids, np.zeros(len(rows), bool)).fates
 
     def reasons(self, decisions: Decisions, index: int) -> list[str]:
-        return self.reasons_for([decisions.rows[index]], decisions.features[index : index + 1])[0]
+        return self._reasons_at(decisions, [index], [decisions.rows[index]])[0]
 
     def reasons_for(self, rows: Sequence[Mapping[str, Any]], features: np.ndarray) -> list[list[str]]:
         """Reasons from clean rows and their features. It reads no history, so any thread may call it."""
@@ -171,6 +215,29 @@ class Detector:
         history = featurizer.new_history(state["history"])
         return cls(featurizer, Scorer.from_state(state["scorer"]), history, state["about"], state["learned"])
 
+    def _reasons_at(
+        self, decisions: Decisions, places: list[int], rows: Sequence[Mapping[str, Any]]
+    ) -> list[list[str]]:
+        """The deciding rule's reason, then the model's, unless a rule overruled a model that saw no risk."""
+        features, ruling = decisions.features[places], decisions.ruling
+        if ruling is None:
+            return self.reasons_for(rows, features)
+        deciders, scores = ruling.decider[places].tolist(), decisions.score[places].tolist()
+        reasons = [
+            [ruling.rules.reason(rule, *transaction)] if rule >= 0 else []
+            for rule, *transaction in zip(deciders, rows, features, scores, strict=True)
+        ]
+        modelled = np.flatnonzero((ruling.decider[places] < 0) | (ruling.policy_action[places] != APPROVE))
+        found = self.reasons_for([rows[each] for each in modelled], features[modelled])
+        for each, sentences in zip(modelled, found, strict=True):
+            reasons[each] += sentences
+        return reasons
+
+    def _table_reasons(
+        self, decisions: Decisions, clean: pl.DataFrame, rows: np.ndarray, places: np.ndarray
+    ) -> list[list[str]]:
+        return self._reasons_at(decisions, places.tolist(), clean[rows[places]].to_dicts())
+
     def _measure_live(
         self, rows: Sequence[Mapping[str, Any]], ids: Sequence[str] | None, wanted: np.ndarray | None
     ) -> Measured:
@@ -202,36 +269,6 @@ class Detector:
                 else f"The data goes on from {kept}."
             )
             return self.history.copy_for(events)
-
-    def _ids(self, frame: pl.DataFrame, clean: pl.DataFrame) -> list[pl.Series]:
-        """The id column, if there is one. Whole numbers keep their type, so that they join with the input."""
-        name = self.schema.id
-        if name is None or name not in clean.columns:
-            return []
-        given = frame[match_names([name], frame.columns)[name]]
-        as_given = given.dtype.is_integer() and not self.schema.column(name).tokenised
-        return [(given if as_given else clean[name]).alias(name)]
-
-    def _as_frame(
-        self, rows: np.ndarray, decisions: Decisions, clean: pl.DataFrame, explain: Explain
-    ) -> pl.DataFrame:
-        explained = np.flatnonzero((decisions.action != APPROVE) & (explain == "alerts") | (explain == "all"))
-        found = self.reasons_for(clean[rows[explained]].to_dicts(), decisions.features[explained])
-        reasons = dict(zip(explained.tolist(), found, strict=True))
-        for flag, note in FLAG_NOTES.items():
-            for place in np.flatnonzero(decisions.flag == flag).tolist():
-                reasons.setdefault(place, []).append(note)
-        places = sorted(reasons)
-        words = pl.repeat("", len(rows), dtype=pl.String, eager=True)
-        columns = {
-            "row": rows,
-            "score": decisions.score,
-            "action": pl.Series(ACTION_NAMES).gather(decisions.action),
-            "reasons": words.scatter(places, ["; ".join(reasons[place]) for place in places])
-            if places
-            else words,
-        }
-        return pl.DataFrame(columns if decisions.route is None else columns | {"route": decisions.route})
 
 
 def load(path: str | PathLike[str]) -> Detector:

@@ -1,0 +1,63 @@
+"""Decisions as the table that `score` gives."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from fraudline.detector.decisions import FLAG_NOTES, Decisions
+from fraudline.evaluation.money import ACTION_NAMES, APPROVE
+from fraudline.schema.schema import Schema
+from fraudline.tables.headers import match_names
+
+Explain = Literal["alerts", "all", "none"]
+
+
+def id_columns(schema: Schema, frame: pl.DataFrame, clean: pl.DataFrame) -> list[pl.Series]:
+    """The id column, if there is one. Whole numbers keep their type, so that they join with the input."""
+    name = schema.id
+    if name is None or name not in clean.columns:
+        return []
+    given = frame[match_names([name], frame.columns)[name]]
+    as_given = given.dtype.is_integer() and not schema.column(name).tokenised
+    return [(given if as_given else clean[name]).alias(name)]
+
+
+def tabulate(
+    decisions: Decisions, explain: Explain, reasons_at: Callable[[np.ndarray], list[list[str]]]
+) -> pl.DataFrame:
+    """`reasons_at` gives the reasons of the decisions at some places."""
+    explained = np.flatnonzero((decisions.action != APPROVE) & (explain == "alerts") | (explain == "all"))
+    reasons = dict(zip(explained.tolist(), reasons_at(explained), strict=True))
+    for flag, note in FLAG_NOTES.items():
+        for place in np.flatnonzero(decisions.flag == flag).tolist():
+            reasons.setdefault(place, []).append(note)
+    places = sorted(reasons)
+    words = pl.repeat("", len(decisions.score), dtype=pl.String, eager=True)
+    if places:
+        words = words.scatter(places, ["; ".join(reasons[place]) for place in places])
+    action = pl.Series(ACTION_NAMES).gather(decisions.action)
+    table = pl.DataFrame({"score": decisions.score, "action": action, "reasons": words})
+    if decisions.route is not None:
+        table = table.with_columns(route=decisions.route)
+    if ruling := decisions.ruling:
+        names = pl.Series([rule.name for rule in ruling.rules.rules], dtype=pl.String)
+        shadow = np.array([rule.shadow for rule in ruling.rules.rules], bool)
+        table = table.with_columns(
+            rules=_joined(names.filter(~shadow), ruling.fired[~shadow]),
+            shadow_rules=_joined(names.filter(shadow), ruling.fired[shadow]),
+        )
+    return table
+
+
+def _joined(names: pl.Series, fired: np.ndarray) -> pl.Series:
+    """For each transaction, the names of the rules that fired."""
+    rule, row = np.divmod(np.flatnonzero(fired), fired.shape[1])
+    hits = (
+        pl.DataFrame({"row": row, "name": names.gather(rule)})
+        .group_by("row")
+        .agg(pl.col("name").str.join("; "))
+    )
+    blank = pl.repeat("", fired.shape[1], dtype=pl.String, eager=True)
+    return blank.scatter(hits["row"], hits["name"]) if hits.height else blank

@@ -1,0 +1,1 @@
+"""Rules: SQL conditions over a transaction, its history features and its score."""

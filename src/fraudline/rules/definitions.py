@@ -1,0 +1,115 @@
+"""What a rules file holds, checked for shape."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import msgspec
+
+from fraudline.errors import InputError, did_you_mean
+from fraudline.evaluation.money import ACTION_NAMES
+from fraudline.rules.lists import ListSource
+from fraudline.tables.places import masked, quoted
+
+MOST_RULES = 5_000
+MOST_CHARACTERS = 1_000_000
+LONGEST_NAME = 100
+LONGEST_REASON = 500
+_LIST_NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
+
+
+class Rule(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    when: str
+    # "decline", "approve" or "review".
+    action: str
+    # A shadow rule is recorded when it fires, and changes nothing.
+    shadow: bool = False
+    # The words of its alerts. Without them, an alert says what the rule's fields held.
+    reason: str | None = None
+    # A remark for whoever keeps the rules.
+    note: str | None = None
+    # It applies to transactions dated before this.
+    expires: str | float | None = None
+
+
+def parse_toml(text: str, where: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The rules{where} are not valid TOML: {masked(str(error))}.") from None
+
+
+def read_definitions(data: Any, where: str) -> tuple[list[Rule], dict[str, ListSource]]:
+    """`where` is such as " in rules.toml"."""
+    _refuse_unknown(data, ("rule", "lists"), f"The rules{where}")
+    tables, lists = data.get("rule", []), data.get("lists", {})
+    if not isinstance(tables, list | tuple) or not isinstance(lists, Mapping):
+        raise InputError(
+            f"Each rule{where} starts with [[rule]], in double brackets, and lists go under [lists]."
+        )
+    if len(tables) > MOST_RULES:
+        raise InputError(f"There are {len(tables):,} rules{where}. The limit is {MOST_RULES:,}.")
+    rules: dict[str, Rule] = {}
+    for number, table in enumerate(tables, 1):
+        rule = _rule(msgspec.to_builtins(table) if isinstance(table, Rule) else table, number, where)
+        if rules.setdefault(rule.name, rule) is not rule:
+            raise InputError(f"Two rules{where} are named '{rule.name}'.")
+    if sum(len(rule.when) for rule in rules.values()) > MOST_CHARACTERS:
+        raise InputError(
+            f"The conditions{where} pass {MOST_CHARACTERS:,} characters. Put many values in a list."
+        )
+    return list(rules.values()), {name: _list(name, source, where) for name, source in lists.items()}
+
+
+def _rule(table: Any, number: int, where: str) -> Rule:
+    has_name = isinstance(table, Mapping) and "name" in table
+    what = f"Rule {quoted(table['name']) if has_name else number}{where}"
+    _refuse_unknown(table, Rule.__struct_fields__, what)
+    if isinstance(table.get("expires"), date):
+        table = {**table, "expires": table["expires"].isoformat()}
+    rule = _convert(table, Rule, what)
+    name, action = masked(rule.name.strip()), rule.action.strip().lower()
+    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable() or ";" in name:
+        raise InputError(f"{what} needs a name of 1 to {LONGEST_NAME} characters, on one line, with no ';'.")
+    if action not in ACTION_NAMES:
+        hint = (
+            " For a shadow rule, add shadow = true."
+            if action == "shadow"
+            else did_you_mean(action, ACTION_NAMES)
+        )
+        raise InputError(
+            f"{what} has the action {quoted(rule.action)}, not decline, approve or review.{hint}"
+        )
+    if max(len(rule.reason or ""), len(rule.note or "")) > LONGEST_REASON:
+        raise InputError(f"{what} has a reason or note of more than {LONGEST_REASON} characters.")
+    reason, note = (masked(words) if words else None for words in (rule.reason, rule.note))
+    return msgspec.structs.replace(rule, name=name, action=action, reason=reason, note=note)
+
+
+def _list(name: Any, source: Any, where: str) -> ListSource:
+    what = f"List {quoted(name)}{where}"
+    if not _LIST_NAME.fullmatch(str(name)) or masked(name) != name:
+        raise InputError(f"{what} needs a name of letters, digits and underscores.")
+    if isinstance(source, str | list | tuple):
+        source = {"file" if isinstance(source, str) else "values": source}
+    _refuse_unknown(source, ListSource.__struct_fields__, what)
+    return _convert(source, ListSource, what)
+
+
+def _refuse_unknown(table: Any, keys: tuple[str, ...], what: str) -> None:
+    if not isinstance(table, Mapping):
+        raise InputError(f"{what} should be a table with the keys {', '.join(keys)}.")
+    for key in table:
+        if key not in keys:
+            hint = did_you_mean(str(key)[:200], keys) or f" The keys are {', '.join(keys)}."
+            raise InputError(f"{what}: there is no key {quoted(key)}.{hint}")
+
+
+def _convert(table: Any, shape: Any, what: str) -> Any:
+    try:
+        return msgspec.convert(table, shape)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{what} is not valid: {masked(str(error)).replace('$.', '')}.") from None

@@ -1,0 +1,219 @@
+"""The names that a detector's rules may use."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from fraudline.errors import InputError, did_you_mean
+from fraudline.explain.reasons import Wording
+from fraudline.features.columns import identifier
+from fraudline.features.featurizer import Featurizer
+from fraudline.features.plan import Measure
+from fraudline.features.rows import RowMeasure
+from fraudline.features.timespans import SECOND, as_text
+from fraudline.rules.syntax import sql_name
+from fraudline.schema.column import Column
+from fraudline.schema.roles import Role, Tag
+from fraudline.schema.text import read_id
+from fraudline.schema.times import SCALES, clock_of
+from fraudline.schema.tokens import read_issuer
+from fraudline.tables.headers import name_key
+from fraudline.tables.places import quoted
+
+SCORE = "score"
+_DURATIONS = ("SINCE_LAST", "SINCE_FIRST", "SINCE_FIRST_TOGETHER", "SINCE_FRAUD", "STREAK_AGE")
+_SHARES = ("SHARE", "SHARE_SMALLER", "SHARE_AT_HOUR", "SHARE_TOGETHER", "FRAUD_RATE")
+_UNITS = {"HOUR": "0 to 24, UTC", "WEEKDAY": "0 is Monday", "AGE": "days"} | dict.fromkeys(_SHARES, "0 to 1")
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    TEXT = "text"
+    TIME = "time"
+    CONDITION = "true or false"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: Kind
+    # "transaction", "score", "behaviour" or "history".
+    group: str
+    description: str
+    column: Column | None = None
+    # A place in the feature matrix. A condition holds where that feature is zero and `count` is not.
+    feature: int | None = None
+    count: int | None = None
+    unit: str | None = None
+
+    @property
+    def sql(self) -> str:
+        """The name as a rule must write it."""
+        return sql_name(self.name)
+
+
+class Fields:
+    """Iterates over every `Field`."""
+
+    def __init__(self, featurizer: Featurizer, wording: Wording) -> None:
+        self.featurizer, self.schema, self._wording = featurizer, featurizer.reader.schema, wording
+        self._by_name: dict[str, Field] = {}
+        self._by_key: dict[str, Field] = {}
+        score = Field(SCORE, Kind.NUMBER, "score", "the model's fraud probability (0 to 1)")
+        for field in (*self._columns(), score, *self._behaviour(), *self._features()):
+            if field.column or name_key(field.name) not in self._by_key:
+                self._by_name[field.name] = field
+                self._by_key.setdefault(name_key(field.name), field)
+
+    def __iter__(self) -> Iterator[Field]:
+        return iter(self._by_name.values())
+
+    def described(self) -> list[dict[str, str]]:
+        """Plain data, with each name as a rule must write it."""
+        return [
+            {
+                "name": field.sql,
+                "kind": str(field.kind),
+                "group": field.group,
+                "description": field.description,
+            }
+            for field in self
+        ]
+
+    def find(self, name: str) -> Field:
+        """The field of this name, whatever its case or spacing."""
+        if field := self._by_name.get(name) or self._by_key.get(name_key(name)):
+            return field
+        for column in self.schema.columns:
+            if name_key(column.name) == name_key(name):
+                raise InputError(
+                    f"A rule cannot use '{column.name}': it is not known when a payment is decided."
+                    if column.in_use
+                    else f"The detector does not read '{column.name}': {column.reason}. To use it in a rule, "
+                    "train with --keep or --entity."
+                )
+        raise InputError(f"There is no field {quoted(name)}.{did_you_mean(name[:200], self._by_name)}")
+
+    def clean_value(self, column: Column, value: Any) -> Any:
+        """A literal or a list entry as a clean row would hold it. None is a blank."""
+        if column.issuer_of:
+            return read_issuer(str(value)) or read_id(str(value))
+        return self.schema.clean_value(column.name, value)
+
+    def moment(self, expires: Any) -> int:
+        """An expiry on the transactions' own clock, in microseconds."""
+        if self.schema.time is None:
+            raise InputError("Nothing can expire, as the detector has no time column.")
+        return int(self.schema.clean_value(self.schema.time, expires))
+
+    def moment_as_written(self, moment: int) -> str | float:
+        """What `moment` reads back as the same time."""
+        column = self.schema.column(self.schema.time or "")
+        if clock_of(column.unit) != "calendar":
+            return moment / time_scale(column)
+        return f"{np.datetime64(moment, 'us')}".removesuffix(".000000") + "Z"
+
+    def sentence(self, field: Field, row: Mapping[str, Any], features: np.ndarray, score: float) -> str:
+        """What a field says of one transaction."""
+        if field.feature is not None:
+            return self._wording.sentence(field.feature, float(features[field.feature]), row)
+        if field.column is None:
+            return f"the score is {score:.2g}"
+        value = row.get(field.column.name)
+        if value is None:
+            return f"{field.name} is blank"
+        if field.kind is Kind.TIME:
+            return f"{field.name} is {as_text(value, 'calendar')}"
+        if field.column.holds_times:
+            value /= time_scale(field.column)
+        return f"{field.name} is {value:,.12g}" if isinstance(value, float) else f"{field.name} is {value}"
+
+    def _columns(self) -> Iterator[Field]:
+        for column in self.schema.columns:
+            comes_later = (
+                column.role in (Role.LABEL, Role.OUTCOME, Role.WEIGHT) or column.tag is Tag.REPORT_TIME
+            )
+            if column.in_use and not comes_later:
+                name = f"input_{column.name}" if name_key(column.name) == SCORE else column.name
+                yield Field(name, _kind(column), "transaction", _describe_column(column), column)
+
+    def _behaviour(self) -> Iterator[Field]:
+        """Short names for the payer's profile, which stay the same whatever the windows."""
+        places = {measure: place for place, measure in enumerate(self.featurizer.measures)}
+        payer, window = self.schema.payer or "", max(self.featurizer.history.windows, default=0)
+        for name, statistic in (
+            ("times_usual", "TIMES_MEAN"),
+            ("times_largest", "TIMES_LARGEST"),
+            ("usual_amount", "MEAN"),
+            ("share_at_hour", "SHARE_AT_HOUR"),
+            ("earlier_payments", "COUNT"),
+        ):
+            if (place := places.get(Measure(statistic, payer, window))) is not None:
+                yield self._feature_field(name, "behaviour", place)
+        count = places.get(Measure("COUNT", payer, window))
+        for measure, place in places.items():
+            if isinstance(measure, Measure) and measure.statistic in ("TOGETHER", "SHARE_TOGETHER"):
+                description = f"the payer has earlier payments, and none with this {measure.other}"
+                name = identifier("new", measure.other)
+                yield Field(name, Kind.CONDITION, "behaviour", description, feature=place, count=count)
+
+    def _features(self) -> Iterator[Field]:
+        featurizer = self.featurizer
+        longest = max(featurizer.history.windows, default=0)
+        for place, (measure, feature) in enumerate(
+            zip(featurizer.measures, featurizer.features, strict=True)
+        ):
+            if isinstance(measure, Measure):
+                if measure.step is None and measure.window == longest:
+                    stable = identifier(measure.entity, measure.statistic, measure.other)
+                    yield self._feature_field(stable, "history", place)
+                if measure.step is None:
+                    yield self._feature_field(feature.name, "history", place)
+            elif measure.reading == "MONEY" and featurizer.reader.rates:
+                field = self._feature_field(identifier(measure.column, "converted"), "transaction", place)
+                yield replace(field, description=f"{measure.column} at the config file's exchange rates")
+            elif measure.reading not in ("VALUE", "MONEY", "CODE"):
+                if measure.reading in ("HOUR", "WEEKDAY"):
+                    yield self._feature_field(measure.reading.lower(), "transaction", place)
+                yield self._feature_field(feature.name, "transaction", place)
+
+    def _feature_field(self, name: str, group: str, place: int) -> Field:
+        measure = self.featurizer.measures[place]
+        what = measure.reading if isinstance(measure, RowMeasure) else measure.statistic
+        unit = (
+            ("steps" if self.schema.clock == "steps" else "seconds")
+            if what in _DURATIONS
+            else _UNITS.get(what)
+        )
+        label = self._wording.label(place)
+        return Field(
+            name, Kind.NUMBER, group, f"{label} ({unit})" if unit else label, feature=place, unit=unit
+        )
+
+
+def time_scale(column: Column) -> float:
+    """Microseconds in what a rule counts as 1: a second of the calendar, or else the column's own unit."""
+    return SECOND if clock_of(column.unit) == "calendar" else SCALES.get(column.unit or "", SECOND)
+
+
+def case_fold(column: Column) -> Callable[[str], str] | None:
+    """What cleaning did to the case of this column's text. Ids keep theirs."""
+    if column.tokenised or column.role in (Role.ID, Role.ENTITY):
+        return None
+    return str.upper if column.role is Role.CURRENCY else str.lower
+
+
+def _kind(column: Column) -> Kind:
+    if column.holds_times:
+        return Kind.TIME if clock_of(column.unit) == "calendar" else Kind.NUMBER
+    return Kind.CONDITION if column.flag else Kind.NUMBER if column.holds_numbers else Kind.TEXT
+
+
+def _describe_column(column: Column) -> str:
+    if column.issuer_of:
+        return f"the first six digits of {column.issuer_of}"
+    meaning = f"the {column.tag or column.role} column"
+    return f"{meaning}, held as tokens" if column.tokenised else meaning

@@ -1,0 +1,193 @@
+"""Named lists, such as blocked cards, whose entries can expire."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice, repeat
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fraudline.errors import InputError, did_you_mean
+from fraudline.rules.fields import Fields, Kind, case_fold
+from fraudline.schema.column import Column
+from fraudline.schema.tokens import holds_card_numbers
+from fraudline.tables.contents import as_utf8, read_bytes
+from fraudline.tables.headers import match_names
+from fraudline.tables.places import quoted, row_name
+from fraudline.tables.reading import read_table
+
+MOST_ENTRIES = 10_000_000
+# Enough entries to tell card numbers from ids that pass their check by chance.
+_CARD_SAMPLE = 8
+
+
+class Entry(msgspec.Struct, forbid_unknown_fields=True):
+    value: str | int | float
+    expires: Any = None
+
+
+class ListSource(msgspec.Struct, forbid_unknown_fields=True):
+    """A list as a rules file gives it. With no `column`, it is that of the first rule that uses the list."""
+
+    column: str | None = None
+    values: list[str | int | float | Entry] = []
+    file: str | None = None
+
+
+class NamedList:
+    """Values as `column` holds them in a clean row. A change takes effect at once, in constant time."""
+
+    def __init__(self, name: str, column: Column, fields: Fields) -> None:
+        self.name, self.column, self._fields = name, column, fields
+        self._expiries: dict[Any, float] = {}
+
+    def __len__(self) -> int:
+        return len(self._expiries)
+
+    def __contains__(self, value: Any) -> bool:
+        return self.entry(value)["value"] in self._expiries
+
+    def entry(self, value: Any, expires: Any = None) -> dict[str, Any]:
+        """Check an entry, and give it in the form that is safe to store. The list does not change."""
+        return self._as_data(*self._cleaned(value, expires))
+
+    def add(self, value: Any, expires: Any = None) -> None:
+        """Add an entry, or change its expiry."""
+        key, expiry = self._cleaned(value, expires)
+        if len(self) >= MOST_ENTRIES and key not in self._expiries:
+            raise InputError(f"A list holds at most {MOST_ENTRIES:,} entries.")
+        self._expiries[key] = expiry
+
+    def remove(self, value: Any) -> bool:
+        """Whether it was there."""
+        return self._expiries.pop(self._cleaned(value, None)[0], None) is not None
+
+    def entries(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
+        """In the order added, each with its `value` and any `expires`."""
+        return [self._as_data(*item) for item in list(islice(self._expiries.items(), start, stop))]
+
+    def expiry(self, clean_value: Any) -> float:
+        """The time, in microseconds, before which a value counts as listed."""
+        return self._expiries.get(clean_value, -math.inf)
+
+    def to_data(self) -> dict[str, Any]:
+        items = list(self._expiries.items())
+        values = [value if expiry == math.inf else self._as_data(value, expiry) for value, expiry in items]
+        return {"column": self.column.name, "values": values}
+
+    def suits(self, column: Column) -> bool:
+        """Whether that column's values are spelt as the entries are."""
+        return _spelling(column) == _spelling(self.column)
+
+    def fill(self, entries: Iterable[tuple[Any, Any]], place_of: Callable[[int], str]) -> None:
+        """Add values with their expiries. Blanks are skipped, and a repeat keeps the later expiry."""
+        clean, column, expiries = self._fields.clean_value, self.column, self._expiries
+        moments: dict[Any, float] = {None: math.inf, "": math.inf}
+        for index, (value, expires) in enumerate(entries):
+            try:
+                if index >= MOST_ENTRIES:
+                    raise InputError(f"A list holds at most {MOST_ENTRIES:,} entries.")
+                if isinstance(expires, list | dict) or expires not in moments:
+                    moments[expires] = self._fields.moment(expires)
+                if value is not None and (key := clean(column, value)) is not None:
+                    expiries[key] = max(moments[expires], expiries.get(key, -math.inf))
+            except InputError as error:
+                raise InputError(f"List '{self.name}', {place_of(index)}: {error}") from None
+        sample = [str(value) for value in islice(expiries, 100)]
+        numbers = [value for value in sample if len(value) > 12 and value[0].isdigit()]
+        if len(numbers) >= _CARD_SAMPLE and holds_card_numbers(numbers, 1.0, named_so=False):
+            raise InputError(
+                f"List '{self.name}' holds card numbers, but the column '{column.name}' does not."
+            )
+
+    def _cleaned(self, value: Any, expires: Any) -> tuple[Any, float]:
+        key = None if value is None else self._fields.clean_value(self.column, value)
+        if key is None:
+            raise InputError(f"{quoted(value)} counts as a blank, which no list can hold.")
+        return key, math.inf if expires is None else self._fields.moment(expires)
+
+    def _as_data(self, value: Any, expiry: float) -> dict[str, Any]:
+        if expiry == math.inf:
+            return {"value": value}
+        return {"value": value, "expires": self._fields.moment_as_written(int(expiry))}
+
+
+class ListFinder:
+    """Reads each list when its column becomes known. `folder` is where list files are, if any may be read."""
+
+    def __init__(
+        self, sources: Mapping[str, ListSource | NamedList], fields: Fields, folder: Path | None
+    ) -> None:
+        self._sources, self._fields, self._folder = dict(sources), fields, folder
+
+    def find(self, name: str, column: Column) -> NamedList:
+        own = (
+            name
+            if name in self._sources
+            else next((n for n in self._sources if n.lower() == name.lower()), None)
+        )
+        if own is None:
+            hint = did_you_mean(name[:200], self._sources) or " Define it under [lists]."
+            raise InputError(f"There is no list {quoted(name)}.{hint}")
+        found = self._read(own, column)
+        if not found.suits(column):
+            raise InputError(
+                f"List '{own}' holds values of '{found.column.name}', which '{column.name}' cannot match."
+            )
+        return found
+
+    def all(self) -> dict[str, NamedList]:
+        return {name: self._read(name, None) for name in self._sources}
+
+    def _read(self, name: str, column: Column | None) -> NamedList:
+        source = self._sources[name]
+        if isinstance(source, NamedList):
+            return source
+        if source.column is not None:
+            field = self._fields.find(source.column)
+            column = None if field.kind is Kind.TIME else field.column
+        if column is None:
+            raise InputError(f"List '{name}' needs a `column` of text or numbers, or a rule that uses it.")
+        entries = self._sources[name] = NamedList(name, column, self._fields)
+        inline = (
+            (each.value, each.expires) if isinstance(each, Entry) else (each, None) for each in source.values
+        )
+        entries.fill(inline, lambda index: f"entry {index + 1}")
+        if source.file is not None:
+            _fill_from_file(entries, self._path(name, source.file))
+        return entries
+
+    def _path(self, name: str, file: str) -> Path:
+        if self._folder is None:
+            raise InputError(f"List '{name}' needs `values`: only a rules file on disk can name a file.")
+        if Path(file).is_absolute() or ".." in Path(file).parts or "\0" in file:
+            raise InputError(f"The file of list '{name}' must be in the rules file's folder, or below it.")
+        return self._folder / file
+
+
+def _fill_from_file(entries: NamedList, path: Path) -> None:
+    """A .txt file has a value on each line. Any other is a table, with an optional `expires` column."""
+    headings = ("value", entries.column.name, entries.name)
+    if path.suffix.lower() in (".txt", ""):
+        try:
+            lines = as_utf8(read_bytes(path), None, str(path)).decode().splitlines()
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        values = (None if line.lstrip().startswith("#") else line for line in lines)
+        entries.fill(zip(values, repeat(None)), lambda index: f"line {index + 1} of {path}")
+        return
+    table = read_table(path)
+    found = match_names((*headings, "expires"), table.columns)
+    heading = next((found[name] for name in headings if name in found), None)
+    if heading is None:
+        raise InputError(
+            f"{path} needs a column headed 'value' or '{entries.column.name}'. "
+            "For a list with no heading, use a .txt file."
+        )
+    expiries: Iterator[Any] = iter(table[found["expires"]].to_list()) if "expires" in found else repeat(None)
+    entries.fill(zip(table[heading].to_list(), expiries, strict=False), lambda index: row_name(table, index))
+
+
+def _spelling(column: Column) -> tuple[Any, ...]:
+    return column.holds_numbers, column.tokenised, case_fold(column)

@@ -1,0 +1,154 @@
+"""A set of rules, checked against one detector's fields and ready to run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import tomli_w
+
+from fraudline.config import read_config
+from fraudline.errors import InputError
+from fraudline.evaluation.money import ACTION_NAMES
+from fraudline.rules import machine
+from fraudline.rules.compiler import Compiled, Compiler
+from fraudline.rules.definitions import Rule, parse_toml, read_definitions
+from fraudline.rules.fields import Fields
+from fraudline.rules.lists import ListFinder, NamedList
+from fraudline.rules.machine import Op
+from fraudline.rules.program import Rows
+from fraudline.rules.syntax import RuleError
+
+PRECEDENCE = ("decline", "approve", "review")
+_MOST_SENTENCES = 3
+
+
+def load_rules(path: str | PathLike[str], fields: Fields) -> "RuleSet":
+    """A rules file, with the list files beside it."""
+    rules, sources = read_definitions(read_config(path), f" in {path}")
+    return RuleSet(rules, ListFinder(sources, fields, Path(path).parent), fields, f" in {path}")
+
+
+def parse_rules(
+    source: str | Mapping[str, Any], fields: Fields, lists: Mapping[str, NamedList] | None = None
+) -> "RuleSet":
+    """TOML text, or data of the same shape. It reads no file.
+
+    The `lists` of another rule set are shared, not copied, except those that the source defines anew.
+    """
+    rules, sources = read_definitions(parse_toml(source, "") if isinstance(source, str) else source, "")
+    return RuleSet(rules, ListFinder({**(lists or {}), **sources}, fields, None), fields)
+
+
+class RuleSet:
+    def __init__(self, rules: Sequence[Rule], lists: ListFinder, fields: Fields, where: str = "") -> None:
+        self.fields = fields
+        compiler = Compiler(fields, lists.find)
+        compiled = [self._compile(rule, compiler, where) for rule in rules]
+        self._program = compiler.builder.build([each.register for each in compiled])
+        self._fields_used = [each.fields for each in compiled]
+        self.lists = lists.all()
+        self.rules = tuple(
+            msgspec.structs.replace(rule, when=each.when) for rule, each in zip(rules, compiled, strict=True)
+        )
+        # Each rule's action as an index into ACTION_NAMES, and the live rules, strongest first.
+        self.actions = np.array([ACTION_NAMES.index(rule.action) for rule in rules], np.int8)
+        live = [place for place, rule in enumerate(rules) if not rule.shadow]
+        self._by_rank = np.array(
+            sorted(live, key=lambda place: PRECEDENCE.index(rules[place].action)), np.int32
+        )
+
+    def __repr__(self) -> str:
+        return f"<RuleSet of {len(self.rules)} rules and {len(self.lists)} lists>"
+
+    def apply(self, rows: Rows, features: np.ndarray, score: np.ndarray, action: np.ndarray) -> "Ruling":
+        """Run the rules on clean rows or a clean frame. `action` stands where no rule decides."""
+        return self.resolve(self._program.run(rows, features, score), action)
+
+    def resolve(self, fired: np.ndarray, action: np.ndarray) -> "Ruling":
+        """Of the live rules that fired, the first to decline decides, else to approve, else to review."""
+        final, decider = np.array(action, np.int8), np.empty(len(action), np.int32)
+        machine.overrule(fired, self._by_rank, self.actions, final, decider)
+        return Ruling(self, fired, decider, final, action)
+
+    def reason(self, rule: int, row: Mapping[str, Any], features: np.ndarray, score: float) -> str:
+        """Why the rule at this place fired, in words."""
+        name, words = self.rules[rule].name, self.rules[rule].reason
+        if words is None:
+            used = self._fields_used[rule][:_MOST_SENTENCES]
+            words = ", and ".join(
+                dict.fromkeys(self.fields.sentence(it, row, features, score) for it in used)
+            )
+        return f"rule '{name}': {words or 'it applies to every transaction'}"
+
+    def check(self, when: str) -> str:
+        """Raise RuleError for a faulty condition. Return a sound one, with its card numbers as tokens."""
+        return Compiler(self.fields, ListFinder(self.lists, self.fields, None).find).compile(when).when
+
+    def for_fields(self, fields: Fields) -> "RuleSet":
+        """The same rules for another detector. The two share their lists."""
+        return parse_rules(self.to_data(lists=False), fields, self.lists)
+
+    def warm(self) -> None:
+        """Load the compiled code now, not at the first decision."""
+        features = np.empty((0, len(self.fields.featurizer.measures)), np.float32)
+        self.apply([], features, np.empty(0), np.empty(0, np.int8))
+
+    def to_data(self, *, lists: bool = True) -> dict[str, Any]:
+        """Plain data for `parse_rules`, with lists inline. Card numbers are tokens."""
+        rules = {"rule": msgspec.to_builtins(list(self.rules))}
+        return rules | {"lists": {name: it.to_data() for name, it in self.lists.items()}} if lists else rules
+
+    def to_toml(self, *, lists: bool = True) -> str:
+        data = self.to_data(lists=lists)
+        parts = [f"[[rule]]\n{tomli_w.dumps(rule)}" for rule in data["rule"]]
+        if data.get("lists"):
+            parts.append(tomli_w.dumps({"lists": data["lists"]}))
+        return "\n".join(parts)
+
+    def _compile(self, rule: Rule, compiler: Compiler, where: str) -> Compiled:
+        try:
+            compiled = compiler.compile(rule.when)
+            if rule.expires is None:
+                return compiled
+            expiry = compiler.builder.constant(self.fields.moment(rule.expires))
+        except RuleError as error:
+            raise RuleError(error.problem, error.when, (error.start, error.end), rule.name, where) from None
+        except InputError as error:
+            raise InputError(f"The expiry of rule '{rule.name}'{where} is not valid. {error}") from None
+        builder = compiler.builder
+        in_force = builder.step(Op.LESS, builder.column(self.fields.schema.time or ""), expiry)
+        return compiled._replace(register=builder.step(Op.AND, compiled.register, in_force))
+
+
+@dataclass(slots=True)
+class Ruling:
+    """What a rule set made of some transactions."""
+
+    rules: RuleSet
+    # A row for each rule, and a column for each transaction.
+    fired: np.ndarray
+    # The place of the rule that decided, or -1.
+    decider: np.ndarray
+    action: np.ndarray
+    # What the action would be with no rules.
+    policy_action: np.ndarray
+
+    def without_deciders(self) -> np.ndarray:
+        """What each action would be if the rule that decided it were taken away."""
+        fired, decided = self.fired.copy(), np.flatnonzero(self.decider >= 0)
+        fired[self.decider[decided], decided] = False
+        return self.rules.resolve(fired, self.policy_action).action
+
+    def names(self) -> tuple[list[list[str]], list[list[str]]]:
+        """For each transaction, the live rules that fired, and apart from those the shadow rules."""
+        count, rules = len(self.decider), self.rules.rules
+        live: list[list[str]] = [[] for _ in range(count)]
+        shadow: list[list[str]] = [[] for _ in range(count)]
+        for hit in self.fired.ravel().nonzero()[0].tolist():
+            rule = rules[hit // count]
+            (shadow if rule.shadow else live)[hit % count].append(rule.name)
+        return live, shadow

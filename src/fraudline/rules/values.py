@@ -1,0 +1,166 @@
+"""What the parts of a condition compile to, and how values are compared."""
+
+import math
+import operator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from sqlglot import exp
+
+from fraudline.errors import InputError
+from fraudline.rules.fields import Fields, Kind, case_fold, time_scale
+from fraudline.rules.lists import NamedList
+from fraudline.rules.machine import Op
+from fraudline.rules.program import Probe, ProgramBuilder
+from fraudline.rules.text import Text, is_among
+from fraudline.schema.column import Column
+from fraudline.tables.places import quoted
+
+_TEXT_TESTS = {Op.EQUAL: operator.eq, Op.LESS: operator.lt, Op.LESS_OR_EQUAL: operator.le}
+_MIRRORED = {Op.EQUAL: operator.eq, Op.LESS: operator.gt, Op.LESS_OR_EQUAL: operator.ge}
+# More values than this are looked up in a set, not compared one by one.
+_FEW_VALUES = 8
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number, time or condition in a register."""
+
+    register: int
+    kind: Kind = Kind.NUMBER
+    # Where it is a column as it stands, that column, which says how to read a literal.
+    column: Column | None = None
+    # Whether it is a feature as it stands, and so was rounded to single precision.
+    is_single: bool = False
+
+
+@dataclass(frozen=True)
+class Literal:
+    """As written, since what it means depends on what it meets: `007` is 7 or the id '007'."""
+
+    text: str
+    is_quoted: bool
+    node: exp.Expr
+
+
+Value = Number | Text | Literal
+
+
+class Comparer:
+    def __init__(self, fields: Fields, builder: ProgramBuilder) -> None:
+        self._fields, self._builder = fields, builder
+        # The machine knows a text by its number among the literals that it is compared with.
+        self._codes: dict[Text, dict[str | None, float]] = {}
+        # Literals that stand for personal values, with their tokens.
+        self.tokens: list[tuple[Literal, str]] = []
+
+    def number(self, value: Value, beside: Value | None = None) -> int:
+        """The register of a value that must not be text. A literal is read to suit what it is `beside`."""
+        if isinstance(value, Number):
+            return value.register
+        if isinstance(value, Text):
+            raise InputError(f"'{value.column.name}' is text, but a number is needed here.")
+        other = beside if isinstance(beside, Number) else Number(-1)
+        if other.column and (value.is_quoted or other.kind is Kind.TIME):
+            number = self._cleaned(other.column, value)
+            return self._builder.constant(
+                number / time_scale(other.column) if other.column.holds_times else number
+            )
+        number = _as_number(value)
+        # So that a share of one in ten equals 0.1.
+        return self._builder.constant(
+            float(np.float32(number)) if other.is_single and abs(number) < 1e38 else number
+        )
+
+    def text(self, value: Value, beside: Text) -> str:
+        """A literal, spelt as the text that it is `beside` would be."""
+        if not isinstance(value, Literal):
+            raise InputError(f"'{beside.column.name}' is text, so it goes with text in single quotes.")
+        if beside.calls and not beside.column.tokenised:
+            return (case_fold(beside.column) or str)(value.text)
+        text = str(self._cleaned(beside.column, value))
+        if beside.column.tokenised:
+            self.tokens.append((value, text))
+        return text
+
+    def compare(self, op: Op, left: Value, right: Value) -> int:
+        if isinstance(left, Text) and isinstance(right, Text):
+            return self._two_texts(op, left, right)
+        if isinstance(left, Text):
+            return self._text_with_literal(op, left, right, mirrored=False)
+        if isinstance(right, Text):
+            return self._text_with_literal(op, right, left, mirrored=True)
+        return self._builder.step(op, self.number(left, right), self.number(right, left))
+
+    def among(self, value: Value, choices: list[Value]) -> int:
+        builder = self._builder
+        literals = [choice for choice in choices if isinstance(choice, Literal)]
+        if isinstance(value, Text) and len(literals) == len(choices) > _FEW_VALUES:
+            return self.result(value.then(is_among, frozenset(self.text(each, value) for each in literals)))
+        tests = [self.compare(Op.EQUAL, value, choice) for choice in choices] or [builder.constant(0)]
+        return reduce(lambda first, second: builder.step(Op.OR, first, second), tests)
+
+    def listed(self, text: Text, entries: NamedList) -> int:
+        """An entry counts for transactions dated before its expiry."""
+        builder, time = self._builder, self._fields.schema.time
+        expiry = self.result(text.then(entries.expiry))
+        return builder.step(Op.LESS, builder.column(time) if time else builder.constant(0), expiry)
+
+    def result(self, text: Text) -> int:
+        """The register of a text whose last function gives a number or a truth."""
+        return self._builder.probe(text, Probe((text.column.name,), text.read))
+
+    def code(self, text: Text) -> int:
+        """The register of a text's code: -1 where it is none of the literals, and null where it is null."""
+        code = self._codes.setdefault(text, {None: math.nan}).get
+        read = (lambda value: code(text.read(value), -1)) if text.calls else lambda value: code(value, -1)
+        return self._builder.probe(("code", text), Probe((text.column.name,), read))
+
+    def _text_with_literal(self, op: Op, text: Text, other: Value, *, mirrored: bool) -> int:
+        literal = self.text(other, text)
+        if op is not Op.EQUAL:
+            return self.result(readable(text).then((_MIRRORED if mirrored else _TEXT_TESTS)[op], literal))
+        register, codes = self.code(text), self._codes[text]
+        return self._builder.step(op, register, self._builder.constant(codes.setdefault(literal, len(codes))))
+
+    def _two_texts(self, op: Op, left: Text, right: Text) -> int:
+        if op is not Op.EQUAL or left.column.tokenised != right.column.tokenised:
+            left, right = readable(left), readable(right)
+        if case_fold(left.column) != case_fold(right.column):
+            left, right = left.then(str.lower), right.then(str.lower)
+        test = _TEXT_TESTS[op]
+
+        def compare(first: str | None, second: str | None) -> bool | None:
+            first, second = left.read(first), right.read(second)
+            return None if first is None or second is None else test(first, second)
+
+        return self._builder.probe((op, left, right), Probe((left.column.name, right.column.name), compare))
+
+    def _cleaned(self, column: Column, literal: Literal) -> str | float:
+        value = self._fields.clean_value(column, literal.text)
+        if value is None:
+            raise InputError(f"{quoted(literal.text)} counts as a blank. Test for that with IS NULL.")
+        return value
+
+
+def readable(value: Value) -> Text:
+    """Text that a function can look into."""
+    if not isinstance(value, Text):
+        raise InputError("A text column is needed here.")
+    if value.column.tokenised:
+        raise InputError(
+            f"'{value.column.name}' is held as tokens, so it can only be matched whole, with = or IN. A card "
+            "number's first six digits are a field of their own."
+        )
+    return value
+
+
+def _as_number(literal: Literal) -> float:
+    try:
+        number = float({"true": "1", "false": "0"}.get(literal.text, literal.text))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"A number is needed here, not {quoted(literal.text)}.")
+    return number
