@@ -1,0 +1,68 @@
+"""`fraudline rules`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fraudline.cli import options
+from fraudline.cli.findings import show_findings
+from fraudline.cli.outputs import check_outputs
+
+commands = typer.Typer()
+group = typer.Typer(no_args_is_help=True, help="Check, backtest and mine rules.")
+commands.add_typer(group, name="rules")
+
+Rules = Annotated[Path, typer.Option(metavar="FILE.toml", help="A file of [[rule]] tables.")]
+
+
+@group.command()
+def fields(model: options.Model, json: options.Json = None) -> None:
+    """List the fields that a rule may use."""
+    check_outputs([json], inputs=[model])
+
+    from fraudline.detector.detector import load
+    from fraudline.evaluation.findings import Findings, Section, Table
+
+    listed = load(model).rule_fields.described()
+    groups: dict[str, list[list[str]]] = {}
+    for field in listed:
+        groups.setdefault(field["group"], []).append([field["name"], field["kind"], field["description"]])
+    sections = [
+        Section(name.capitalize(), [Table(["Field", "Kind", "Meaning"], rows)])
+        for name, rows in groups.items()
+    ]
+    show_findings(
+        Findings("Fields", sections, {"fields": listed}, f"What rules for {model} may use."), None, json
+    )
+
+
+@group.command()
+def check(model: options.Model, rules: Rules) -> None:
+    """Check a rules file and its lists against a detector, with no data."""
+    from fraudline.detector.detector import load
+
+    loaded = load(model).load_rules(rules)
+    shadow = sum(rule.shadow for rule in loaded.rules)
+    print(f"{rules} is sound. Live rules: {len(loaded.rules) - shadow:,}. In shadow: {shadow:,}.")
+    for name, entries in loaded.lists.items():
+        print(f"Entries of list {name}, for {entries.column.name}: {len(entries):,}.")
+
+
+@group.command("test")
+def backtest(
+    model: options.Model,
+    data: options.Data,
+    rules: Rules,
+    report: options.Report = None,
+    json: options.Json = None,
+    labels: options.Labels = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Show what each rule would have hit, and what it adds to the model and the other rules."""
+    check_outputs([report, json], inputs=[model, data, rules, labels])
+
+    from fraudline.detector.detector import load
+    from fraudline.workflows.backtest import backtest
+
+    show_findings(backtest(load(model), data, rules, labels=labels, encoding=encoding), report, json)

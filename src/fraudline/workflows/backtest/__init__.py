@@ -1,0 +1,37 @@
+"""What a set of rules would have done on past transactions."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from fraudline.detector.detector import Detector, RuleSource
+from fraudline.evaluation.findings import Findings
+from fraudline.workflows.backtest.findings import backtest_findings
+from fraudline.workflows.backtest.tally import Tally
+from fraudline.workflows.samples import Sample, read_labelled, replayed
+
+
+def backtest(
+    detector: Detector, data: Any, rules: "RuleSource", *, labels: Any = None, encoding: str | None = None
+) -> Findings:
+    """Score a table as `Detector.score` does, and count what each rule hits and changes."""
+    ruleset = detector.load_rules(rules)
+    table = read_labelled(detector, data, labels, encoding)
+    return backtest_samples(
+        detector, replayed(detector, table), ruleset, source=table.source, notes=table.notes
+    )
+
+
+def backtest_samples(
+    detector: Detector,
+    samples: Iterable[Sample],
+    rules: "RuleSource",
+    *,
+    source: str,
+    notes: Sequence[str] = (),
+) -> Findings:
+    """The same for transactions that are already scored. Only one sample is held at a time."""
+    ruleset = detector.load_rules(rules)
+    tally = Tally(ruleset, detector.scorer.policy.costs)
+    for sample in samples:
+        tally.add(sample)
+    return backtest_findings(ruleset, tally, source, list(notes))

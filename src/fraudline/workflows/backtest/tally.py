@@ -1,0 +1,106 @@
+"""Count what each rule hits, and what it changes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from fraudline.evaluation.money import ACTION_NAMES, APPROVE, Costs, saving, spending
+from fraudline.features.events import FRAUD, GOOD, UNKNOWN
+from fraudline.rules.ruleset import PRECEDENCE, RuleSet, Ruling
+from fraudline.workflows.samples import Sample
+
+HITS = ("hits", "frauds", "good", "unknown", "fraud_amount")
+# What becomes different when one set of actions takes the place of another.
+CHANGES = (
+    "actions_changed",
+    *("frauds_added", "good_added", "fraud_amount_added"),
+    *("frauds_let_through", "good_let_through", "fraud_amount_let_through"),
+    "saving",
+)
+MONEY = ("fraud_amount", "fraud_amount_added", "fraud_amount_let_through", "saving")
+_CELLS_AT_ONCE = 2_000_000
+
+
+class Tally:
+    """Sums with a row for each rule, then one for the policy alone, and one for it with the live rules.
+
+    Those last two count as hits what they stop, and as changes how they differ from approving everything.
+    """
+
+    def __init__(self, rules: RuleSet, costs: Costs) -> None:
+        self._rules, self._costs, schema = rules, costs, rules.fields.schema
+        self._currency = None if rules.fields.featurizer.reader.rates else schema.currency
+        self._shadow = np.array([rule.shadow for rule in rules.rules], bool)
+        # Kept apart by currency, where amounts are not converted.
+        shape = (len(rules.rules) + 2, len(HITS) + len(CHANGES))
+        self.sums: dict[str | None, np.ndarray] = defaultdict(lambda: np.zeros(shape))
+        self.rows = self.unknown = self.learned = 0
+
+    def add(self, sample: Sample) -> None:
+        self.rows += len(sample)
+        self.unknown += int((sample.truth == UNKNOWN).sum())
+        self.learned += int(sample.learned.sum())
+        for currency, part in self._by_currency(sample):
+            ruling = self._rules.apply(part.rows, part.features, part.score, part.action)
+            self._add(part, ruling, self.sums[currency])
+
+    def _by_currency(self, sample: Sample) -> Iterator[tuple[str | None, Sample]]:
+        if self._currency is None:
+            yield None, sample
+            return
+        places = pl.DataFrame({"currency": sample.rows[self._currency]}).with_row_index()
+        for (currency,), group in places.group_by("currency", maintain_order=True):
+            yield currency or "with no currency", sample.take(group["index"].to_numpy())
+
+    def _add(self, sample: Sample, ruling: Ruling, sums: np.ndarray) -> None:
+        weight = sample.weight(self._rules.fields.schema.weight)
+        fraud, good, unknown = (weight * (sample.truth == truth) for truth in (FRAUD, GOOD, UNKNOWN))
+        spent = np.asarray(spending(sample.amount))
+        figures = np.array([np.ones(len(sample)), fraud, good, unknown, fraud * spent])
+        # What each action would save, and so what a change of action is worth.
+        saved = np.array(
+            [
+                (fraud + good) * saving(action, sample.truth == FRAUD, spent, self._costs)
+                for action in range(3)
+            ]
+        )
+
+        def changes(rows: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+            before, after, stakes = before[rows], after[rows], figures[:, rows][[1, 2, 4]]
+            added, let_through = (
+                (before == APPROVE) & (after != APPROVE),
+                (before != APPROVE) & (after == APPROVE),
+            )
+            gain = saved[after, rows] - saved[before, rows]
+            return np.vstack([before != after, stakes * added, stakes * let_through, gain])
+
+        hits, changed = sums[:, : len(HITS)], sums[:, len(HITS) :]
+        hits[:-2] += _sums_where(ruling.fired, figures)
+        for place, action in ((-2, sample.action), (-1, ruling.action)):
+            stopped = np.flatnonzero(action != APPROVE)
+            hits[place] += figures[:, stopped].sum(axis=1)
+            changed[place] += changes(stopped, np.zeros_like(action), action).sum(axis=1)
+
+        # A live rule is set against taking it away, and a shadow rule against switching it on.
+        decided = np.flatnonzero(ruling.decider >= 0)
+        for column, values in enumerate(changes(decided, ruling.without_deciders(), ruling.action)):
+            changed[:-2, column] += np.bincount(ruling.decider[decided], values, len(self._shadow))
+        ranks = np.array([PRECEDENCE.index(name) for name in ACTION_NAMES])
+        standing = np.where(ruling.decider >= 0, ranks[ruling.action], len(ranks))
+        for action in np.unique(self._rules.actions[self._shadow]):
+            rules = np.flatnonzero(self._shadow & (self._rules.actions == action))
+            fired = ruling.fired[rules]
+            wins = np.flatnonzero((ranks[action] < standing) & fired.any(axis=0))
+            effect = changes(wins, ruling.action, np.full_like(ruling.action, action))
+            changed[rules] += _sums_where(fired[:, wins], effect)
+
+
+def _sums_where(fired: np.ndarray, figures: np.ndarray) -> np.ndarray:
+    """For each rule and each figure, the sum over the rule's hits."""
+    sums = np.zeros((len(fired), len(figures)))
+    step = _CELLS_AT_ONCE // max(len(fired), 1)
+    for start in range(0, fired.shape[1], step):
+        sums += fired[:, start : start + step].astype(np.float64) @ figures[:, start : start + step].T
+    return sums

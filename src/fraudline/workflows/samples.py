@@ -1,0 +1,119 @@
+"""Past transactions with their features, scores and truth: what rules are tested on and mined from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fraudline.detector.detector import Detector
+from fraudline.detector.labels import join_labels
+from fraudline.features.events import FRAUD, GOOD, LABEL, NEVER, REPORTED, UNKNOWN, Events
+from fraudline.features.timespans import as_text
+from fraudline.progress import task
+from fraudline.tables.places import table_name
+from fraudline.tables.reading import read_table
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Arrays with an entry for each of the clean `rows`."""
+
+    rows: pl.DataFrame
+    features: np.ndarray
+    score: np.ndarray
+    # The policy's, with no rules.
+    action: np.ndarray
+    # FRAUD, GOOD or UNKNOWN.
+    truth: np.ndarray
+    # Converted, where the detector has exchange rates.
+    amount: np.ndarray
+    # Whether the detector learned from it.
+    learned: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        detector: Detector,
+        rows: Sequence[Mapping[str, Any]],
+        features: np.ndarray,
+        score: np.ndarray,
+        truth: np.ndarray,
+    ) -> "Sample":
+        """From decisions that this detector made earlier, such as those in a journal."""
+        types = {
+            column.name: pl.Int64 if column.holds_times else pl.Float64 if column.holds_numbers else pl.String
+            for column in detector.schema.columns
+            if column.in_use and column.name != detector.schema.label
+        }
+        clean = pl.DataFrame({name: [row.get(name) for row in rows] for name in types}, schema=types)
+        events = detector.featurizer.reader.from_frame(clean)
+        row_plan = detector.featurizer.rows
+        worth = row_plan.fill(events, np.empty((len(rows), len(row_plan.measures)), np.float32))
+        action = detector.scorer.policy.actions(score, worth)
+        return cls(clean, features, score, action, truth, events.amount, detector.learned_from(events))
+
+    @classmethod
+    def joined(cls, samples: Sequence["Sample"]) -> "Sample":
+        rows, *arrays = zip(*(vars(sample).values() for sample in samples), strict=True)
+        return cls(pl.concat(rows), *map(np.concatenate, arrays))
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def take(self, places: np.ndarray | slice) -> "Sample":
+        return Sample(*(part[places] for part in vars(self).values()))
+
+    def weight(self, column: str | None) -> np.ndarray:
+        """How many transactions each row stands for."""
+        return (
+            self.rows[column].fill_null(1).to_numpy() if column in self.rows.columns else np.ones(len(self))
+        )
+
+
+class Labelled(NamedTuple):
+    source: str
+    clean: pl.DataFrame
+    events: Events
+    # FRAUD, GOOD, or UNKNOWN for a row that has no label, never settled, or may yet be reported.
+    truth: np.ndarray
+    notes: list[str]
+
+
+def read_labelled(detector: Detector, data: Any, labels: Any = None, encoding: str | None = None) -> Labelled:
+    """A table with the truth from its label column or from a chargeback file, if it has either."""
+    schema = detector.schema
+    with task("Reading"):
+        frame = read_table(data, encoding=encoding)
+        source, clean = table_name(frame), schema.clean(frame)
+        del frame
+    notes, joined = [], None
+    if labels is not None:
+        joined, note = join_labels(
+            labels, clean, schema, tuple(detector.about["options"]["fraud_codes"]), encoding
+        )
+        notes.append(note)
+    events = detector.featurizer.reader.from_frame(clean, joined)
+    label, reported = events.whole[:, LABEL], events.whole[:, REPORTED]
+    known = label >= GOOD
+    if labels is not None and schema.time and (label == FRAUD).any():
+        newest_report = reported[label == FRAUD].max()
+        if newest_report == NEVER:
+            mature_until = events.time[label == FRAUD].max()
+        else:
+            mature_until = newest_report - detector.featurizer.history.lag
+        if immature := (known & (events.time > mature_until)).sum():
+            notes.append(
+                f"{immature:,} rows after {as_text(mature_until, schema.clock)} may yet be reported."
+            )
+        known &= events.time <= mature_until
+    return Labelled(source, clean, events, np.where(known, label, UNKNOWN).astype(np.int8), notes)
+
+
+def replayed(detector: Detector, table: Labelled) -> Iterator[Sample]:
+    """The table scored as `Detector.score` does, in chunks by time. It adds to the table's notes."""
+    learned = detector.learned_from(table.events)
+    for rows, decided in detector.replay(table.events, table.notes):
+        known = (table.truth[rows], table.events.amount[rows], learned[rows])
+        yield Sample(table.clean[rows], decided.features, decided.score, decided.action, *known)
