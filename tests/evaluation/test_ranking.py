@@ -1,6 +1,4 @@
-import os
 from itertools import permutations
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -80,11 +78,8 @@ def test_a_resample_scores_as_its_rows_written_out(decimals):
         (2008, 56, 0, 0.6296, 0.0000),
     ],
 )
-def test_baos_own_scores_give_their_figures(year, k, hits, auc, ndcg):
-    path = Path(os.environ.get("FRAUDLINE_DATA", "")) / "bao_scores.parquet"
-    if not path.exists():
-        pytest.skip("needs bao_scores.parquet in $FRAUDLINE_DATA")
-    rows = pl.read_parquet(path).filter(fyear=year)
+def test_baos_own_scores_give_their_figures(public_data, year, k, hits, auc, ndcg):
+    rows = pl.read_parquet(public_data / "bao_scores.parquet").filter(fyear=year)
     sweep = Sweep.of(rows["misstate"], rows["score"])
     measured = (top_count(len(rows)), hits_at_k(sweep), sweep.roc_auc().round(4), ndcg_at_k(sweep).round(4))
     assert measured == (k, hits, auc, ndcg)

@@ -1,8 +1,3 @@
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
@@ -34,11 +29,8 @@ def ranking(planted):
 
 
 @pytest.fixture
-def baos_head():
-    path = Path(os.environ.get("FRAUDLINE_DATA", "")) / "heads" / "bao.csv"
-    if not path.exists():
-        pytest.skip("needs heads/bao.csv in $FRAUDLINE_DATA")
-    return path
+def baos_head(public_data):
+    return public_data / "heads" / "bao.csv"
 
 
 def auc_of(ranking, statements):
@@ -204,35 +196,36 @@ def test_our_ratios_are_baos_apart_from_their_winsorising(baos_head, ratio):
     np.testing.assert_allclose(ours.clip(theirs.min(), theirs.max()), theirs, rtol=2e-4, atol=1e-8)
 
 
-def run_rank(folder, *arguments):
-    command = [
-        sys.executable,
-        "-m",
-        "fraudline",
-        "statements",
-        "rank",
-        "firms.csv",
-        "-o",
-        "out.csv",
-        *arguments,
-    ]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+@pytest.fixture
+def run_rank(run_fraudline, tmp_path):
+    return lambda *options: run_fraudline("statements", "rank", "firms.csv", *options, cwd=tmp_path)
 
 
-def test_the_command_reads_the_config_and_writes_the_list_and_the_report(tmp_path):
+def test_the_command_reads_the_config_and_writes_the_list_and_the_report(run_rank, tmp_path):
     rows = two_years(**{"=cmd()": (20, 40), "b": (20, 21)}).rename({"Receivables": "Debtors"})
     rows.write_csv(tmp_path / "firms.csv")
     (tmp_path / "map.toml").write_text('[statements.columns]\nrect = "Debtors"\n')
-    done = run_rank(tmp_path, "--config", "map.toml", "--report", "page.html")
+    done = run_rank("-o", "out.csv", "--config", "map.toml", "--report", "page.html")
     assert done.returncode == 0, done.stderr
     assert "a reason to look, not a finding" in done.stdout
     assert pl.read_csv(tmp_path / "out.csv")["firm"].to_list() == ["'=cmd()", "b"]
     assert "receivables grew by 20% of assets" in (tmp_path / "page.html").read_text()
 
 
-def test_the_command_refuses_a_misplaced_mapping_with_one_message(tmp_path):
+def test_the_command_refuses_a_misplaced_mapping_with_one_message(run_rank, tmp_path):
     two_years(a=(1, 2)).write_csv(tmp_path / "firms.csv")
     (tmp_path / "map.toml").write_text('[statements]\nrect = "Debtors"\n')
-    done = run_rank(tmp_path, "--config", "map.toml")
+    done = run_rank("-o", "out.csv", "--config", "map.toml")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "[statements.columns]" in done.stderr and not (tmp_path / "out.csv").exists()
+
+
+def test_the_command_never_writes_over_its_input(run_rank, tmp_path):
+    two_years(a=(1, 2)).write_csv(tmp_path / "firms.csv")
+    assert run_rank("-o", "firms.csv").returncode == 2
+    assert "Receivables" in (tmp_path / "firms.csv").read_text()
+
+
+def test_a_methods_settings_come_from_the_config_file(planted, tmp_path):
+    (tmp_path / "stump.toml").write_text("[methods.boosted]\ntrees = 1\nleaves = 2\n")
+    assert rank_statements(planted, config=tmp_path / "stump.toml").table["score"].n_unique() <= 2

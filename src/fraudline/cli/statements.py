@@ -44,21 +44,22 @@ def rank(
 ) -> None:
     """Rank one year's firms by how much their statements deserve an auditor's look."""
     from fraudline.cli.findings import print_section
+    from fraudline.cli.outputs import check_outputs
     from fraudline.evaluation.findings import Notes, Table
     from fraudline.tables.writing import check_table_path, write_table
-    from fraudline.workflows.statements.config import read_statements_config
     from fraudline.workflows.statements.ranking import rank_statements
 
     check_table_path(output)
+    check_outputs([output, report], inputs=[data, config])
     ranking = rank_statements(
         data,
         year=year,
         method=method,
         inputs=inputs,
-        seed=seed or 0,
+        config=config,
+        seed=seed,
         encoding=encoding,
         decimal=decimal,
-        **read_statements_config(config),
     )
     write_table(ranking.table, output)
     if report:

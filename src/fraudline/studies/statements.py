@@ -1,10 +1,11 @@
 """Young and Tjahyadi (2024) on the protocol of Bao et al. (2020): walk forward a year at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
+from fraudline.detector.options import read_options
 from fraudline.errors import InputError
 from fraudline.evaluation.findings import (
     Block,
@@ -25,6 +26,7 @@ from fraudline.studies.statements_published import (
     is_baos_table,
     published_tables,
 )
+from fraudline.workflows.statements.config import Config, configured_columns
 from fraudline.workflows.statements.folds import GAP_YEARS, Fold, study_fold
 from fraudline.workflows.statements.learning import get_learner
 from fraudline.workflows.statements.reading import Statements, read_statements
@@ -57,18 +59,20 @@ _PLOTTED = ("boosted, all", "mlp-smote, raw", "rusboost, raw", F_SCORE)
 Periods = dict[str, list[int]]
 
 
-def run(
-    data: Any, *, seed: int = 0, quick: bool = False, columns: Mapping[str, str] | None = None
-) -> Findings:
-    """`quick` tests the first period only. `columns` maps an item to its header."""
-    statements = read_statements(data, columns)
+def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Config = None) -> Findings:
+    """`quick` tests the first period only."""
+    options = read_options(config, seed=seed)
+    learners = [get_learner(name, inputs, options.methods.get(name)) for name, inputs in LEARNERS]
+    statements = read_statements(
+        data, configured_columns(config), encoding=options.encoding, decimal=options.overrides.decimal
+    )
     folds, notes = _folds(statements)
     if quick:
         folds = [fold for fold in folds if fold.year < folds[0].year + PERIOD_STEP]
         notes.append("This was a quick run, which tests the first period only.")
-    walk = WalkForward(statements.table, folds, seed)
+    walk = WalkForward(statements.table, folds, options.seed)
     results, skipped = {}, {}
-    for learner in (get_learner(*row) for row in LEARNERS):
+    for learner in learners:
         try:
             results[learner.name] = walk.test_learner(learner)
         except InputError as error:

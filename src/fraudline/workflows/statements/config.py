@@ -1,23 +1,21 @@
 """The `[statements]` table of the config file."""
 
 from os import PathLike
-from typing import Any
 
 from fraudline.config import read_config
 from fraudline.errors import InputError
 
-_PARTS = ("columns", "settings")
+Config = str | PathLike[str] | None
 
 
-def read_statements_config(path: str | PathLike[str] | None) -> dict[str, Any]:
-    """Its `columns` and `settings`, as keyword arguments for `rank_statements`."""
-    table = {} if path is None else read_config(path).get("statements", {})
-    if not isinstance(table, dict):
-        raise InputError(f"In {path}, 'statements' must be a table, such as [statements.columns].")
-    for key, value in table.items():
-        if key not in _PARTS or not isinstance(value, dict):
-            raise InputError(
-                f"{path} has '{key}' under [statements]. Put column names under [statements.columns], and "
-                "the method's settings under [statements.settings]."
-            )
-    return table
+def configured_columns(config: Config) -> dict[str, str]:
+    """The header that the user gave for each item."""
+    match {} if config is None else read_config(config).get("statements", {}):
+        case {"columns": dict(columns), **others} if not others:
+            return columns
+        case {**others} if not others:
+            return {}
+    raise InputError(
+        f'In {config}, [statements] holds one table: put lines like at = "Total assets" under '
+        "[statements.columns]."
+    )

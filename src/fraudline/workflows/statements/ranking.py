@@ -9,10 +9,12 @@ import polars as pl
 from polars import col
 
 from fraudline.detector.calibration import Calibration
+from fraudline.detector.options import Options, read_options
 from fraudline.errors import InputError, did_you_mean
 from fraudline.evaluation.ranking import top_count
 from fraudline.explain.shapley import is_quick, shapley_values
 from fraudline.methods import DEFAULT_METHOD, METHODS
+from fraudline.workflows.statements.config import Config, configured_columns
 from fraudline.workflows.statements.folds import GAP_YEARS, Fold, ranking_fold
 from fraudline.workflows.statements.inputs import Inputs, build_inputs
 from fraudline.workflows.statements.learning import Learner, fit_learner, get_learner, hold_out_firms
@@ -74,17 +76,21 @@ def rank_statements(
     inputs: str | None = None,
     columns: Mapping[str, str] | None = None,
     settings: Mapping[str, Any] | None = None,
-    seed: int = 0,
+    config: Config = None,
+    seed: int | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
 ) -> Ranking:
     """Rank the firms of `year`, by default the latest, in a file or frame of firm-years.
 
     With no `method`, boosted trees learn from the labels of earlier years if there are enough, and otherwise
-    Dechow's F-score is used. `columns` maps an item to its header, and `settings` changes the method's.
+    Dechow's F-score is used. `columns` maps an item to its header, and `settings` changes the method's. Both
+    win over the `config` file.
     """
-    learner = _learner(method, inputs, settings)
-    statements = read_statements(data, columns, encoding=encoding, decimal=decimal)
+    options = read_options(config, seed=seed, encoding=encoding, decimal=decimal)
+    learner = _learner(method, inputs, options, settings or {})
+    columns = {**configured_columns(config), **(columns or {})}
+    statements = read_statements(data, columns, encoding=options.encoding, decimal=options.overrides.decimal)
     fold = ranking_fold(statements.table, _ranked_year(statements, year))
     notes = list(statements.notes)
     if learner and (shortfall := _shortfall(statements, fold, 0 if method else FRAUDS_FOR_DEFAULT)):
@@ -94,7 +100,9 @@ def rank_statements(
             )
         notes.insert(0, f"The F-score was used because {shortfall}.")
         learner = None
-    scores = _learned_scores(statements, fold, learner, seed) if learner else _f_scores(statements, fold)
+    scores = (
+        _learned_scores(statements, fold, learner, options.seed) if learner else _f_scores(statements, fold)
+    )
 
     values = signal_values(statements.table, list(dict.fromkeys(scores.signals)))[fold.test]
     leading = leading_signals(scores.signals, scores.contributions, values)
@@ -106,7 +114,9 @@ def rank_statements(
     return Ranking(table, fold.year, scores.basis, bool(learner), notes + scores.notes, leading, statements)
 
 
-def _learner(method: str | None, inputs: str | None, settings: Mapping[str, Any] | None) -> Learner | None:
+def _learner(
+    method: str | None, inputs: str | None, options: Options, settings: Mapping[str, Any]
+) -> Learner | None:
     name = (method or DEFAULT_METHOD).strip().lower()
     names = [F_SCORE, *(known.name for known in METHODS.values() if not known.recent)]
     if name not in names:
@@ -116,7 +126,9 @@ def _learner(method: str | None, inputs: str | None, settings: Mapping[str, Any]
         )
     if name == F_SCORE and (inputs or settings):
         raise InputError("The F-score has fixed inputs and no settings.")
-    return None if name == F_SCORE else get_learner(name, inputs, settings)
+    return (
+        None if name == F_SCORE else get_learner(name, inputs, {**options.methods.get(name, {}), **settings})
+    )
 
 
 def _ranked_year(statements: Statements, year: int | None) -> int:

@@ -9,7 +9,7 @@ import polars as pl
 from polars import col
 
 from fraudline.errors import InputError
-from fraudline.schema.cleaning import _labels, spelling_shown
+from fraudline.schema.cleaning import parse_labels, spelling_shown
 from fraudline.schema.dates import is_date, parse_dates
 from fraudline.schema.text import as_text, read_ids, without_blanks
 from fraudline.schema.unreadable import located, refuse
@@ -71,7 +71,7 @@ def _read(frame: pl.DataFrame, header: str, read: Callable[[pl.Series], pl.Serie
 
 
 def _read_keys(frame: pl.DataFrame, found: dict[str, str]) -> pl.DataFrame:
-    readers = {"firm": _firms, "year": _years, "label": _labels}
+    readers = {"firm": _firms, "year": _years, "label": parse_labels}
     keys = {key: _read(frame, found[key], readers.get(key, read_ids)) for key in KEYS if key in found}
     absent = {key: pl.lit(None, pl.Int8 if key == "label" else pl.String) for key in KEYS if key not in found}
     # Some exports write 0 for "no case".
@@ -90,7 +90,7 @@ def _years(series: pl.Series) -> pl.Series:
     if is_date(text[0]):
         # Compustat's rule: a year that ends in January to May belongs to the calendar year before.
         return pl.from_epoch(parse_dates(series), "us").dt.offset_by("-5mo").dt.year().cast(pl.Int64)
-    years = text.str.extract(r"^(?i:FY)? ?([12][,. ]?[0-9]{3})(?:[.,]0+)?$").str.replace(r"\D", "")
+    years = text.str.extract(r"^(?i:FY)? ?([12][,.\s]?[0-9]{3})(?:[.,]0+)?$").str.replace(r"\D", "")
     refuse(series, years.is_null(), "is not a fiscal year. Write it like 2024, FY2024 or 2024-12-31.")
     return years.cast(pl.Int64)
 
