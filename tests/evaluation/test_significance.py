@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from fraudline.evaluation.significance import holm, influences, paired_gaps
+from fraudline.evaluation.significance import holm, influences, paired_gaps, resampled_t_test
 
 REFERENCES = {"average_precision": average_precision_score, "roc_auc": roc_auc_score}
 
@@ -54,3 +55,12 @@ def test_one_method_has_no_pairs():
 def test_holm_on_an_example_worked_by_hand():
     np.testing.assert_allclose(holm(np.array([0.01, 0.04, 0.03, 0.005])), [0.03, 0.06, 0.06, 0.02])
     np.testing.assert_allclose(holm(np.array([0.6, 0.9])), [1, 1])
+
+
+def test_the_resampled_t_test_widens_the_plain_one_for_overlap():
+    differences = np.random.default_rng(0).normal(0.5, 1, 10)
+    plain = stats.ttest_1samp(differences, 0)
+    assert resampled_t_test(differences, test_share=0) == pytest.approx(plain.pvalue)
+    # With a tenth held out ten times, the variance grows by 1 + 10 / 9.
+    widened = 2 * stats.t.sf(plain.statistic / np.sqrt(19 / 9), 9)
+    assert resampled_t_test(differences, test_share=0.1) == pytest.approx(widened)

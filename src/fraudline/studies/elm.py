@@ -67,8 +67,8 @@ def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Any 
     methods = {method.name: method, DEFAULT_METHOD: options.method_named(DEFAULT_METHOD)}
     honest_sections, honest = honest_protocol(study, methods, ablations, quick=quick)
     introduction = (
-        f"A stratified 70/30 split at random, min-max scaling and SMOTE to 1:1, repeated over {len(splits)} splits. "
-        "Means and deviations are over the ten sizes, and then averaged over the splits."
+        f"A stratified 70/30 split at random, min-max scaling and SMOTE to 1:1, repeated over {len(splits)} "
+        "splits. Means and deviations are over the ten sizes, and then averaged over the splits."
     )
     sections = [
         Section(

@@ -44,8 +44,8 @@ class StudyData:
         notes = [QUICK_NOTE] if quick else []
         if (self.dataset.rows, self.dataset.frauds) != (rows, frauds):
             notes.append(
-                f"The published figures are for {papers_data}, with {rows:,} rows and {frauds:,} frauds. This "
-                "table is another, so they do not compare with the measured ones."
+                f"The published figures are for {papers_data}, with {rows:,} rows and {frauds:,} frauds. "
+                "This table is another, so they do not compare with the measured ones."
             )
         return Notes(notes)
 
@@ -84,7 +84,7 @@ def without(method: Method, step_name: str) -> Method:
 def honest_protocol(
     study: StudyData, methods: Mapping[str, Method], ablations: Mapping[str, Method], *, quick: bool
 ) -> tuple[list[Section], dict[str, Any]]:
-    """The sections and the figures. The first of `methods` is the paper's, and `ablations` are its variants."""
+    """Sections and figures. The first of `methods` is the paper's, and `ablations` are its variants."""
     everything = {**methods, **ablations}
     if quick:
         everything = {name: replace(it, most_legitimate=QUICK_LEGITIMATE) for name, it in everything.items()}
@@ -98,8 +98,8 @@ def honest_protocol(
     shown = {name: figures[name] for name in methods if name in figures}
     metrics = ("average_precision", "roc_auc", "accuracy", "precision", "recall", "g_mean")
     blocks: list[Block] = [
-        f"Each method learns from earlier rows and Fraudline's features, and is tested on the last {len(y):,} "
-        f"rows, with {y.sum():,} frauds. It flags a row by its own threshold, before any calibration.",
+        f"Each method learns from earlier rows and Fraudline's features, and is tested on the last "
+        f"{len(y):,} rows, with {y.sum():,} frauds. It flags by its own threshold, before calibration.",
         metrics_table({**shown, FLAG_NOTHING: nothing}, metrics),
         Notes([f"{name} did not run. {why}" for name, why in comparison.failures.items()]),
     ]
@@ -140,6 +140,6 @@ def _ablation(comparison: Comparison, variants: Mapping[str, Mapping[str, Estima
         ["Variant", "Average precision", "Change", "Corrected p", "Precision", "Recall"],
         rows,
         {"Change": "+.3f", "Corrected p": "", "Precision": ".1%", "Recall": ".1%"},
-        caption="One step changes at a time, under the honest protocol. The tests are paired, with Holm's correction.",
+        caption="One change at a time, under the honest protocol. Tests are paired, with Holm's correction.",
     )
     return Section("What each step is worth", [table, IntervalPlot("Average precision", ranking)])

@@ -43,6 +43,7 @@ FIGURES = {
     "accuracy": ("Accuracy", ".2%"),
     "precision": ("Precision", ".1%"),
     "recall": ("Recall", ".1%"),
+    "average_precision": ("Average precision", ".3f"),
     "detection_ms": ("Detection, ms", ",.0f"),
     "memory_kb": ("Memory, kB", ",.0f"),
 }
@@ -69,9 +70,9 @@ def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Any 
     rivals = methods | {DEFAULT_METHOD: options.method_named(DEFAULT_METHOD)}
     honest_sections, honest = honest_protocol(study, rivals, ablations, quick=quick)
     introduction = (
-        "Each size is a random sample of the file's own columns, split 80/20 at random. Detection is the time to "
-        "score the whole sample here, and memory is the size of the fitted method. The paper's were measured on "
-        "other hardware, in ways that it does not state."
+        "Each size is a random sample of the file's rows, with its own columns, split 80/20 at random. "
+        "Detection is the time to score the whole sample here, and memory is the size of the fitted method. "
+        "The published times and memory come from other code on other hardware."
     )
     notes = Notes([f"{name} did not run. {why}" for name, why in failures.items()])
     sections = [
@@ -122,7 +123,7 @@ def _paper_protocol(
     for sample in samples:
         y = stratified_split(sample, TEST_SHARE, study.options.seed)[1].y
         rows.append({"method": FLAG_NOTHING, "rows": len(sample.y), **confusion_metrics(y, np.zeros(len(y)))})
-    return pl.DataFrame(rows, ["method", "rows", *FIGURES, "average_precision"]), failures
+    return pl.DataFrame(rows, ["method", "rows", *FIGURES]), failures
 
 
 def _measure(study: StudyData, method: Method, sample: Examples) -> dict[str, float]:

@@ -65,6 +65,7 @@ def comparison_findings(comparison: Comparison, unasked: Sequence[str] = ()) -> 
     top_caption = "k is the 1% of test rows that score highest."
     alerts_caption = "A flag is a review or a decline, by each method's own cost-based policy."
     sections = [
+        Section("In short", [_verdict(comparison), Notes(notes)]),
         Section("The test", _the_test(comparison)),
         Section(
             "Ranking",
@@ -83,7 +84,7 @@ def comparison_findings(comparison: Comparison, unasked: Sequence[str] = ()) -> 
             ],
         ),
         Section("Time and memory", _expenses(measured)),
-        Section("Which is better", [*_gaps_to_the_best(comparison), verdict(comparison), Notes(notes)]),
+        Section("Which is better", [*_gaps_to_the_best(comparison), _verdict(comparison)]),
     ]
     subtitle = f"{dataset.source}: {dataset.rows:,} rows, {dataset.frauds:,} of them fraud"
     return Findings("Methods compared", sections, comparison_data(comparison), subtitle)
@@ -121,7 +122,7 @@ def p_text(p: float) -> str:
     return f"{p:.3f}" if p >= 0.001 else "< 0.001"
 
 
-def verdict(comparison: Comparison) -> str:
+def _verdict(comparison: Comparison) -> str:
     best, *others = comparison.results
     value = comparison.results[best].estimates["average_precision"].value
     if not others:
@@ -201,7 +202,7 @@ def _gaps_to_the_best(comparison: Comparison) -> list[Table]:
         ]
         caption = (
             f"Paired tests at the {SIGNIFICANCE_LEVEL:.0%} level, with Holm's correction for the number of "
-            f"pairs ({len(comparison.gaps[metric])}). They allow for chance in the test rows, not in training."
+            f"pairs ({len(comparison.gaps[metric])}). They allow for chance in the test rows only."
         )
         title = f"{METRICS[metric][0]}: the lead of {gaps[0].ahead}"
         formats = {"Lead": ".4f", "Corrected p": ""}
