@@ -10,8 +10,9 @@ import msgspec
 
 from fraudline.errors import InputError, did_you_mean
 from fraudline.rules.fields import Fields, Kind, case_fold
+from fraudline.schema.card_columns import passes_luhn
 from fraudline.schema.column import Column
-from fraudline.schema.tokens import holds_card_numbers
+from fraudline.schema.tokens import card_digits
 from fraudline.tables.contents import as_utf8, read_bytes
 from fraudline.tables.headers import match_names
 from fraudline.tables.places import quoted, row_name
@@ -94,9 +95,8 @@ class NamedList:
                     expiries[key] = max(moments[expires], expiries.get(key, -math.inf))
             except InputError as error:
                 raise InputError(f"List '{self.name}', {place_of(index)}: {error}") from None
-        sample = [str(value) for value in islice(expiries, 100)]
-        numbers = [value for value in sample if len(value) > 12 and value[0].isdigit()]
-        if len(numbers) >= _CARD_SAMPLE and holds_card_numbers(numbers, 1.0, named_so=False):
+        numbers = [digits for value in islice(expiries, 100) if (digits := card_digits(str(value)))]
+        if sum(map(passes_luhn, numbers)) >= max(_CARD_SAMPLE, 0.9 * len(numbers)):
             raise InputError(
                 f"List '{self.name}' holds card numbers, but the column '{column.name}' does not."
             )
