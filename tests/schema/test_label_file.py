@@ -43,8 +43,8 @@ def test_layouts(read, text, rows):
 
 
 def test_codes_say_which_chargebacks_are_fraud(read):
-    text = "transaction_id,reason\nT1,10.4\nT2,13.1\nT3,4837\nT4,\nT5,ua02\n"
-    assert [row[1] for row in read(text, fraud_codes=["10.4", 4837, "UA02"])] == [1, 0, 1, 0, 1]
+    text = "transaction_id,reason\nT1,10.4\nT2,13.1\nT3,4837\nT4,\nT5,ua02\n" + 'T6,"10,4"\n'
+    assert [row[1] for row in read(text, fraud_codes=["10.4", 4837, "UA02"])] == [1, 0, 1, 0, 1, 1]
     with pytest.raises(InputError, match="no reason code column"):
         read("transaction_id\nT1\n", fraud_codes=["10.4"])
 

@@ -184,7 +184,7 @@ def test_parquet_keeps_its_types_and_damage_is_named(tmp_path):
 
 
 def test_json_lines(tmp_path):
-    text = '{"id": 9223372036854775807, "card": {"country": "DE"}}\n\n{"id": 7, "late": true}\n'
+    text = '{"id": 9223372036854775807, "card": {"country": "DE"}}\n\n{"id": 7, "late": true, "card": NaN}\n'
     path = saved(tmp_path, text, "data.jsonl")
     table = read_table(path)
     assert table.to_dicts() == [

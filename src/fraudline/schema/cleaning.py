@@ -140,6 +140,3 @@ def parse_labels(series: pl.Series) -> pl.Series:
     if series.dtype == pl.Boolean or (series.dtype.is_integer() and series.is_between(0, 1).all()):
         return series.cast(pl.Int8)
     return map_distinct(text.as_text(series), read_label, pl.Int8)
-
-
-_labels = parse_labels

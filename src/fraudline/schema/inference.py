@@ -8,6 +8,7 @@ import polars as pl
 from fraudline.errors import InputError
 from fraudline.schema import key_columns as keys
 from fraudline.schema import vocabulary
+from fraudline.schema.card_columns import is_card, is_security_code, quotes_cards
 from fraudline.schema.choices import Choices, resolve
 from fraudline.schema.cleaning import spelling_shown
 from fraudline.schema.column import Column
@@ -16,7 +17,6 @@ from fraudline.schema.names import words_in
 from fraudline.schema.other_columns import (
     category_tag,
     input_column,
-    is_security_code,
     why_left_out,
     why_unusable,
 )
@@ -25,7 +25,7 @@ from fraudline.schema.profiles import SAMPLE_ROWS, Kind, Profile, profile_column
 from fraudline.schema.roles import Role, Tag
 from fraudline.schema.schema import Schema
 from fraudline.schema.times import EPOCH_UNITS, STEPS, calendar_unit, usual_range
-from fraudline.schema.tokens import SECRET_VARIABLE, Tokeniser, holds_card_numbers
+from fraudline.schema.tokens import SECRET_VARIABLE, Tokeniser
 from fraudline.schema.values import decimal_mark
 from fraudline.tables.headers import name_order
 from fraudline.tables.places import table_name
@@ -104,7 +104,7 @@ class _Draft:
         self.find(Role.OUTCOME, keys.find_outcome)
         # An id is shown and stored as it is, so a card number is never taken for one.
         self.find(
-            Role.ID, lambda free: keys.find_id([p for p in free if keys.id_name_rank(p) or not _is_card(p)])
+            Role.ID, lambda free: keys.find_id([p for p in free if keys.id_name_rank(p) or not is_card(p)])
         )
 
     def assign_the_rest(self) -> None:
@@ -117,7 +117,7 @@ class _Draft:
         for profile in free:
             name, is_kept = profile.name, profile.name in self.choices.keep
             reason = why_unusable(profile) or (None if is_kept else why_left_out(profile, time))
-            if _is_card(profile) and not profile.says(vocabulary.AFTERMATH, vocabulary.FREE_TEXT):
+            if is_card(profile) and not profile.says(vocabulary.AFTERMATH, vocabulary.FREE_TEXT):
                 self.columns[name] = Column(name, Role.ENTITY, "it holds card numbers", chosen=is_kept)
             elif reason:
                 self.columns[name] = Column(name, Role.IGNORED, reason)
@@ -139,8 +139,8 @@ class _Draft:
         for name, profile in self.profiles.items():
             column = self.columns[name]
             is_input = column.role in (Role.ENTITY, Role.CATEGORY, Role.NUMERIC)
-            is_card = (is_input or (column.role is Role.ID and column.chosen)) and _is_card(profile)
-            is_private = is_card or name in self.choices.tokenise or (is_input and _quotes_cards(profile))
+            holds_cards = (is_input or (column.role is Role.ID and column.chosen)) and is_card(profile)
+            is_private = holds_cards or name in self.choices.tokenise or (is_input and quotes_cards(profile))
             if not column.in_use or not is_private:
                 continue
             if column.role is Role.NUMERIC:
@@ -151,7 +151,7 @@ class _Draft:
                 )
             self.change(name, tokenised=True, reason=f"{column.reason}; read as tokens")
             issuer = f"{name}_issuer"
-            if is_card and is_input and issuer not in self.profiles:
+            if holds_cards and is_input and issuer not in self.profiles:
                 reason = f"it is the first six digits of '{name}'"
                 self.columns[issuer] = Column(issuer, Role.CATEGORY, reason, issuer_of=name)
 
@@ -174,24 +174,6 @@ def _own_decimal_mark(profile: Profile) -> str | None:
         return "."
     marked = profile.series.filter(profile.series.str.contains("[0-9][.,]|[.,][0-9]"))
     return decimal_mark(marked.head(SAMPLE_ROWS)) if len(marked) else "."
-
-
-def _is_card(profile: Profile) -> bool:
-    if profile.kind not in (Kind.NUMBER, Kind.TEXT) or profile.holds_dates or profile.says({"imei"}):
-        return False
-    long = profile.distinct.filter(profile.distinct.str.contains(r"^[0-9][0-9 -]{11,}$"))
-    if long.is_empty():
-        return False
-    named_so = profile.says(vocabulary.PAYERS[0]) and not profile.says({"token", "hash", "fingerprint"})
-    return holds_card_numbers(long.head(300).to_list(), len(long) / len(profile.distinct), named_so=named_so)
-
-
-def _quotes_cards(profile: Profile) -> bool:
-    """Whether it has card numbers within longer text, as in `VISA 4111111111111111`."""
-    if profile.kind is not Kind.TEXT:
-        return False
-    long = profile.distinct.str.extract(r"(?:^|[^0-9a-fA-F-])([0-9][0-9 -]{11,}[0-9])").drop_nulls().unique()
-    return len(long) >= 3 and holds_card_numbers(long.sort().head(300).to_list(), 0, named_so=False)
 
 
 def _time_unit(time: Profile, stated: str | None) -> str | None:

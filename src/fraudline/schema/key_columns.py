@@ -112,7 +112,9 @@ def find_time(profiles: Profiles) -> Column | None:
 
 def _date_rank(profile: Profile) -> float:
     is_about_a_party = profile.says(v.PARTY) and not profile.says(v.EVENT)
-    if profile.says(v.OTHER_DATE, v.PLANNED_DATE) or (is_about_a_party and profile.says({"created", "date"})):
+    if is_about_a_party and profile.says({"created", "date"}):
+        return 0
+    if profile.says(v.OTHER_DATE, v.PLANNED_DATE) and profile.other_words(v.TIME, v.TIME_FILLER) != ["start"]:
         return 0
     is_plain = not profile.other_words(v.TIME, v.TIME_FILLER, _UNIT_WORDS)
     # A claim is decided when it is made, which is after the incident.
@@ -252,6 +254,6 @@ def find_payer(entities: Profiles) -> Profile | None:
             if profile.says({"ip", "device"})
             else 3 + max([0, *kinds])
         )
-        return merit + 10 * (profile.filled_share > 0.5 and merit > 1) + profile.distinct_share / 2
+        return merit + 10 * (profile.filled_share > 0.5 and merit > 1) - _wordiness(profile, v.PARTY, v.ID)
 
     return _best(entities, rank)

@@ -19,6 +19,8 @@ from fraudline.tables.headers import match_names, name_order
 from fraudline.tables.places import table_name
 from fraudline.tables.reading import read_table
 
+# A spreadsheet saves the code 10.4 as it would the number.
+_DECIMAL_COMMA = r"^(\d\d),(\d)$"
 _TYPES = {"id": pl.String, "fraud": pl.Int8, "reported": pl.Int64, "code": pl.String}
 
 
@@ -63,7 +65,7 @@ def read_labels(
         refuse(ids.series, labels["id"].is_null(), "is blank, but every label needs a transaction id.")
     if code:
         with located(frame, code.name):
-            labels = labels.with_columns(code=read_ids(code.series))
+            labels = labels.with_columns(code=read_ids(code.series).str.replace(_DECIMAL_COMMA, "$1.$2"))
 
     fraud = pl.col("fraud") if verdict else pl.lit(1)
     if wanted := [(read_id(str(listed)) or "").lower() for listed in fraud_codes]:

@@ -18,14 +18,6 @@ _ENOUGH_ROWS = 30
 _COMPARED_ROWS = 2000
 
 
-def is_security_code(profile: Profile) -> bool:
-    is_named = profile.says(v.SECURITY_CODE) or (
-        profile.says({"security", "verification"}) and profile.says({"code", "value"})
-    )
-    # The result of checking one, such as `cvv_match`, is a fair input.
-    return is_named and profile.distinct.str.contains("^[0-9]{3,6}$").sum() > len(profile.distinct) / 2
-
-
 def why_unusable(profile: Profile) -> str | None:
     """A reason that holds even if the user asks to keep the column."""
     if profile.kind is Kind.NESTED:
@@ -74,7 +66,7 @@ def input_column(profile: Profile, others: list[Profile]) -> Column:
                     name, Role.CATEGORY, "its values are kinds, not individuals", category_tag(profile)
                 )
             return Column(name, Role.ENTITY, "its name says who or what took part")
-        if not profile.says(v.ATTRIBUTE, {"code"}):
+        if not profile.says(v.ATTRIBUTE, {"code", "last", "bank"}):
             if _is_named_as_id(profile) and profile.levels > _FEW_LEVELS:
                 return Column(name, Role.ENTITY, "it is named like an id, and its values repeat")
             if profile.levels > MANY_LEVELS:
@@ -107,6 +99,7 @@ def _why_too_late(profile: Profile, time: Profile | None) -> str | None:
     is_late = profile.says(v.AFTERMATH) or (
         profile.says({"refund", "review"}) and profile.says(v.TIME, v.STATUS)
     )
+    is_late = is_late or (profile.says(v.FULFILMENT) and not profile.says(v.CODE, v.PARTY, {"premium"}))
     is_track_record = profile.says(v.HISTORY, v.SCORE) or any(word.isdigit() for word in profile.words[1:-1])
     if (is_late and not is_track_record) or is_status(profile):
         return "its name says that it is known only after the decision"
@@ -166,9 +159,13 @@ def _is_code(profile: Profile) -> bool:
     """Whether its values name things, as against measuring them."""
     if profile.kind is not Kind.NUMBER:
         return profile.kind in (Kind.TEXT, Kind.TIME_OF_DAY)
+    if profile.words[-2:] in (("last", "4"), ("last", "four")):
+        return True
     if not profile.is_whole or profile.holds_dates or profile.says(v.HISTORY - {"num", "number", "last"}):
         return False
     if _is_named_as_id(profile) or _names_a_party(profile):
+        return True
+    if profile.words[-1:] == ("bank",):
         return True
     if profile.says(v.MONEY, set(v.TIME_UNIT), v.SCORE, {"num", "number", "age", "distance", "pop"}):
         return False
@@ -185,6 +182,8 @@ def _names_a_party(profile: Profile) -> bool:
     if not profile.says(v.PARTY - {"to", "from", "addr"}) or profile.says(v.ATTRIBUTE):
         return False
     if _is_named_as_id(profile):
+        return True
+    if profile.kind is Kind.TEXT and profile.words[-1] in v.PARTY and profile.levels > _FEW_LEVELS:
         return True
     rest = [word for word in profile.other_words(v.PARTY, v.PARTY_FILLER) if not word.isdigit()]
     return not rest and profile.words[0] not in ("num", "number", "no")

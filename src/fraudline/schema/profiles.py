@@ -11,7 +11,6 @@ from fraudline.schema.dates import DATE_ORDERS, DAY, is_date, is_time_of_day
 from fraudline.schema.names import words_in
 from fraudline.schema.text import BLANK_WORD, BLANKS, MAX_TEXT_LENGTH, as_text, tidy
 from fraudline.schema.times import (
-    DIGITS,
     SPREADSHEET_DAYS,
     calendar_unit,
     parse_times,
@@ -167,9 +166,9 @@ class Profile:
         if not named or self.kind is not Kind.NUMBER:
             return None
         unit = calendar_unit(*usual_range(loose_numbers(self.values)))
-        if unit in (SPREADSHEET_DAYS, DIGITS) and not self.says(vocabulary.DATE, {"dob"}):
-            # Some hours' worth of seconds falls in the same range as spreadsheet days.
-            return unit if unit == DIGITS else None
+        if unit == SPREADSHEET_DAYS and not self.says(vocabulary.DATE, {"dob"}):
+            # Some hours' worth of seconds falls in the same range, but has no fractions.
+            return None if self.is_whole or self.says(set(vocabulary.TIME_UNIT)) else unit
         return unit
 
     @property

@@ -48,7 +48,7 @@ def read_id(text: str) -> str | None:
 
 
 def read_category(text: str) -> str | None:
-    text = tidy(text).lower()
+    text = unicodedata.normalize("NFKC", tidy(text)).lower()
     return None if text in _CATEGORY_BLANKS else text
 
 

@@ -14,7 +14,7 @@ _CODES = (
 )
 CURRENCY_CODES = frozenset(_CODES.split())
 _CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{'|'.join(sorted(CURRENCY_CODES))}|kr\.?|zł|Kč|Ft|Rs\.?"
-_UNIT = rf"{_CURRENCY}|%| (?:km|mi|miles|kg|lbs?|days|months|years)$"
+_UNIT = rf"{_CURRENCY}|%| (?:cm|km|mi|miles|g|kg|lbs?|days|months|years)$"
 
 # Thousands come in threes, or in twos before the last three as in India.
 _GROUPED = r"[1-9][0-9]{0,2}(?:(?:G[0-9]{3})+|(?:G[0-9]{2})+G[0-9]{3})"

@@ -11,7 +11,7 @@ def _words(text: str) -> frozenset[str]:
 # What a row is.
 EVENT = _words(
     "transaction transactions trans txn tx trx tran trn payment order claim transfer purchase event charge "
-    "invoice booking auth authorisation authorization operation application record psp"
+    "invoice booking auth authorisation authorization operation application record psp transaktions buchungs"
 )
 INSURANCE = _words("claim policy incident accident claimant insured")
 
@@ -20,7 +20,7 @@ FRAUD = _words("fraud fraudulent frauds fraude betrug")
 WRONGDOING = _words(
     "chargeback charged cbk scam laundering misstate misstated misstatement illicit abuse disputed anomaly"
 )
-LABEL = _words("label class target y truth verdict")
+LABEL = _words("label class target y truth verdict bad")
 LABEL_FILLER = EVENT | _words(
     "is was has flag ind indicator found p reported confirmed status bool back ground"
 )
@@ -36,6 +36,8 @@ AFTERMATH = (
         "resolved recovered recovery refunded decline declined settled settlement label labelled labeled siu"
     )
 )
+# What became of a payment, order or claim.
+FULFILMENT = _words("captured paid payout shipped delivered cancelled canceled returned reversed")
 HISTORY = _words(
     "prior previous prev past last history historical count cnt num number n rate ratio avg average mean "
     "median max min std lifetime since before"
@@ -85,20 +87,22 @@ MONEY = (
 CURRENCY = _words("currency ccy curr währung waehrung devise moneda")
 STATUS = _words("status outcome result disposition decision response")
 
-ID = _words("id ids no nr num number key ref reference uuid guid hash token fingerprint identifier")
+ID = _words(
+    "id ids no nr num number key ref reference uuid guid hash token fingerprint identifier nummer npi"
+)
 INDEX = _words("unnamed index idx row rownum seq sequence line serial")
 
 # Who pays, the likeliest kind first.
 PAYERS = (
-    _words("card pan cc creditcard karte carte tarjeta"),
-    _words("customer cust client user buyer payer cardholder shopper member consumer kunde kunden cliente"),
+    _words("card pan cc creditcard karte karten carte tarjeta"),
+    _words("customer cust client user uid buyer payer cardholder shopper member consumer kunden cliente"),
     _words("account acct acc iban wallet sender orig origin originator from debtor source src konto cuenta"),
     _words("claimant policyholder insured patient applicant policy firm company"),
     _words("email phone mobile msisdn"),
 )
 COUNTERPARTY = _words(
     "merchant merch seller store shop terminal payee recipient receiver beneficiary dest destination dst to "
-    "creditor counterparty vendor provider agent broker garage repairer atm händler haendler"
+    "creditor counterparty vendor provider agent broker garage repair repairer atm mid tid händler haendler"
 )
 PARTY = COUNTERPARTY.union(*PAYERS, _words("device ip session cookie address addr"))
 PARTY_FILLER = ID | _words("name code credit debit bank billing shipping delivery ship e mail org")
@@ -116,7 +120,7 @@ CODE = (
 )
 # A fact about someone, as against who they are.
 ATTRIBUTE = CODE - {"code", "addr", "branch"} | _words(
-    "city town domain age job occupation level os browser model make language last4 expiry exp present "
+    "city town domain age job occupation level os browser model make language expiry exp present "
     "verified match lat long lon latitude longitude days months years tenure pop count score balance limit"
 )
 FREE_TEXT = _words("description desc note notes comment comments memo narrative remarks message text details")

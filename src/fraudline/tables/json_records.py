@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import polars as pl
 
@@ -12,6 +13,8 @@ def read_json_records(data: bytes, source: str) -> tuple[pl.DataFrame, pl.Series
     """The records in UTF-8 text and, where empty lines shift them, their line numbers."""
     if not data or data.isspace():
         raise InputError(f"{source} is empty.")
+    if b"NaN" in data:  # how Python's own `json` writes a blank number
+        data = re.sub(rb'(?<=[^\\]":)\s*NaN(?=\s*[,}])', b"null", data)
     is_list = data[:1000].lstrip().startswith(b"[")
     try:
         frame = (pl.read_json if is_list else pl.read_ndjson)(io.BytesIO(data), infer_schema_length=None)
@@ -32,4 +35,6 @@ def _first_fault(data: bytes, is_list: bool) -> str:
             return f"is not valid JSON at line {number + error.lineno - 1}, or is cut off: {error.msg}"
         except (RecursionError, ValueError):
             return f"has a value that is too long or nested too deeply at line {number}"
-    return "has a field that holds NaN, or is an object or list in some records and a plain value in others"
+    return (
+        "has a field that holds Infinity, or is an object or list in some records and a plain value in others"
+    )

@@ -1,5 +1,6 @@
 """Read the table in a spreadsheet workbook."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ def read_workbook(path: Path) -> tuple[pl.DataFrame, pl.Series]:
     """The sheet with the most cells, so that a cover or a summary is passed over, and its row numbers."""
     import fastexcel
 
+    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # it warns of every empty column
     try:
         book = fastexcel.read_excel(path.read_bytes())
         name, top = _largest_sheet(book, path)
