@@ -10,9 +10,8 @@ import msgspec
 
 from fraudline.errors import InputError, did_you_mean
 from fraudline.rules.fields import Fields, Kind, case_fold
-from fraudline.schema.card_columns import passes_luhn
 from fraudline.schema.column import Column
-from fraudline.schema.tokens import card_digits
+from fraudline.schema.tokens import card_digits, passes_luhn
 from fraudline.tables.contents import as_utf8, read_bytes
 from fraudline.tables.headers import match_names
 from fraudline.tables.places import quoted, row_name
