@@ -13,10 +13,23 @@ if TYPE_CHECKING:
     from fraudline.detector.decisions import Decision
     from fraudline.detector.detector import Detector, load
     from fraudline.detector.training import train
+    from fraudline.workflows.compare import compare
     from fraudline.workflows.evaluate import evaluate
     from fraudline.workflows.simulate import simulate
+    from fraudline.workflows.statements.ranking import rank_statements
 
-__all__ = ["Decision", "Detector", "InputError", "__version__", "evaluate", "load", "simulate", "train"]
+__all__ = [
+    "Decision",
+    "Detector",
+    "InputError",
+    "__version__",
+    "compare",
+    "evaluate",
+    "load",
+    "rank_statements",
+    "simulate",
+    "train",
+]
 
 _HOMES = {
     "Decision": "detector.decisions",
@@ -25,6 +38,8 @@ _HOMES = {
     "train": "detector.training",
     "evaluate": "workflows.evaluate",
     "simulate": "workflows.simulate",
+    "compare": "workflows.compare",
+    "rank_statements": "workflows.statements.ranking",
 }
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -154,7 +155,7 @@ def dataset_from_clean(
         return np.flatnonzero(np.isin(kept, part, kind="table"))
 
     return Dataset(
-        source=source,
+        source=PurePath(source).name,
         data_hash=hashlib.sha256(fingerprints.tobytes() + label.tobytes()).hexdigest(),
         rows=len(label),
         frauds=frauds,

@@ -16,7 +16,7 @@ from fraudline.evaluation.assessment import Scored
 from fraudline.evaluation.splits import hold_out
 from fraudline.explain.shapley import is_quick
 from fraudline.features.events import LABEL, EventReader, Events
-from fraudline.models.pipeline import Examples, Method, Pipeline, fit_pipeline
+from fraudline.models.pipeline import Method, fit_pipeline
 
 _BACKGROUND_ROWS = 16
 _REFIT_HELD_OUT = 0.15
@@ -60,35 +60,21 @@ def why_not_testable(dataset: Dataset) -> str:
     )
 
 
-def refit(
-    dataset: Dataset, method: Method, options: Options, trial: Trial | None, tried_on: Dataset
-) -> tuple[Scorer, str]:
-    """The scorer to save, and a sentence on how it was made. `tried_on` is the dataset of the trial."""
+def refit(dataset: Dataset, method: Method, options: Options) -> tuple[Scorer, str]:
+    """The scorer to save, and a sentence on how it was made.
+
+    The tested model's calibration will not do: with more rows behind it, the refit's raw output has another scale.
+    """
     rows = np.arange(len(dataset.y))
-    held_out = np.concatenate((dataset.split.validation, dataset.split.test))
-    if trial and hasattr(trial.scorer.pipeline.model, "settled_settings") and dataset.y[held_out].any():
-        # Such a model's margins are log-odds whatever it learned from, so the trial's calibrate the refit's.
-        settled = method.with_settings(trial.scorer.pipeline.model.settled_settings())
-        everything = dataset.examples(rows, method)
-        pipeline = _fit_pipeline(dataset, settled, options, everything, None)
-        unseen = tried_on.examples(held_out, method)
-        margin, worth = (
-            trial.scorer.pipeline.margin(unseen.X),
-            dataset.worth[dataset.sample(held_out, method)],
-        )
-        return _calibrated(pipeline, margin, unseen, worth, everything, options), (
-            "The saved detector was then refitted on all mature rows, test rows included. It is calibrated on "
-            "the tested model's predictions for the validation and test rows, which that model did not learn from."
-        )
     training, validation = hold_out(rows, dataset.y, _REFIT_HELD_OUT, options.seed)
-    how = f"but a random {_REFIT_HELD_OUT:.0%}, on which it is calibrated"
+    how = f"but a random {_REFIT_HELD_OUT:.0%}. It is calibrated on those, which it did not learn from"
     if not dataset.y[validation].any():
         training, how = (
             rows,
-            "and, for want of frauds to hold out, calibrated on them too: its scores are rough",
+            "and, for want of frauds to hold out, calibrated on them too, so its scores are rough",
         )
     return _fit(dataset, method, options, training, validation), (
-        f"The saved detector was {'then refitted' if trial else 'fitted'} on all mature rows {how}."
+        f"The saved detector is refitted on all mature rows, the newest included, {how}."
     )
 
 
@@ -126,32 +112,14 @@ def _fit(
     learned, held = (dataset.examples(rows, method, known_by) for rows in (training, validation))
     if not learned.y.any():
         learned = dataset.examples(training, method)
-    if 0 < held.y.sum() < len(held.y):
-        pipeline = _fit_pipeline(dataset, method, options, learned, held)
-    else:
-        pipeline, held, validation = _fit_pipeline(dataset, method, options, learned, None), learned, training
-    worth = dataset.worth[dataset.sample(validation, method)]
-    return _calibrated(pipeline, pipeline.margin(held.X), held, worth, learned, options)
-
-
-def _fit_pipeline(
-    dataset: Dataset, method: Method, options: Options, training: Examples, validation: Examples | None
-) -> Pipeline:
     features = dataset.featurizer.with_recent(method.recent).features
-    return fit_pipeline(method, features, training, validation, options.seed)
-
-
-def _calibrated(
-    pipeline: Pipeline,
-    margin: np.ndarray,
-    held: Examples,
-    worth: np.ndarray,
-    learned: Examples,
-    options: Options,
-) -> Scorer:
+    can_validate = 0 < held.y.sum() < len(held.y)
+    pipeline = fit_pipeline(method, features, learned, held if can_validate else None, options.seed)
+    if not can_validate:
+        held, validation = learned, training
+    margin, worth = pipeline.margin(held.X), dataset.worth[dataset.sample(validation, method)]
     calibration = Calibration.fit(margin, held.y, held.weight)
     policy = Policy.fit(calibration(margin), worth, held.weight, options.costs, options.review_rate)
     ordinary = np.random.default_rng(options.seed).permutation(np.flatnonzero(learned.y == 0))
-    return Scorer(
-        pipeline, calibration, policy, learned.X[ordinary[: 0 if is_quick(pipeline) else _BACKGROUND_ROWS]]
-    )
+    background = learned.X[ordinary[: 0 if is_quick(pipeline) else _BACKGROUND_ROWS]]
+    return Scorer(pipeline, calibration, policy, background)

@@ -142,13 +142,17 @@ def _labels_stop(time: np.ndarray, label: np.ndarray, mature_until: int, *, alwa
 
 
 def _fall_in_rate(labels: np.ndarray) -> str | None:
-    recent = len(labels) // 10
-    if not recent:
+    """A warning where frauds thin out toward the end, though chance could have done it."""
+    if labels.sum() < 2:
         return None
+    advice = "If their chargebacks are still to come, raise --label-delay."
+    silence = int(labels[::-1].argmax())
+    if silence >= max(len(labels) / 10, 4 / labels.mean()):
+        return f"There is no fraud label among the newest {silence:,} mature rows. {advice}"
+    recent = max(1, len(labels) // 10)
     before, lately = labels[:-recent].mean(), labels[-recent:].mean()
     if before * recent < 20 or lately > before / 2:
         return None
     return (
-        f"The fraud rate falls from {before:.2%} to {lately:.2%} in the newest tenth of the mature rows. If their "
-        "chargebacks are still to come, raise --label-delay."
+        f"The fraud rate falls from {before:.2%} to {lately:.2%} in the newest tenth of mature rows. {advice}"
     )

@@ -37,7 +37,7 @@ def train_on(dataset: Dataset, method: Method, options: Options) -> Detector:
         summary = _summarise(dataset, method, options, trial)
     with task("Refitting on the newest rows"):
         whole = with_all_categories(dataset, method)
-        scorer, how = refit(whole, method, options, trial, tried_on=dataset)
+        scorer, how = refit(whole, method, options)
     summary = replace(summary, notes=(*summary.notes, how))
     about = {
         "version": __version__,

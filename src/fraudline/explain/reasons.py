@@ -12,6 +12,7 @@ from fraudline.features.featurizer import Featurizer
 from fraudline.features.plan import Measure
 from fraudline.features.rows import RowMeasure
 from fraudline.features.timespans import DAY, SECOND, in_words
+from fraudline.schema.roles import Tag
 
 MOST_REASONS = 3
 # A feature is a reason only if it raises the score by at least this share of what the first one does.
@@ -24,7 +25,7 @@ class Wording:
     def __init__(self, featurizer: Featurizer) -> None:
         schema = featurizer.reader.schema
         self._clock, self._lag = schema.clock, featurizer.history.lag
-        self._measures = featurizer.measures
+        self._measures, self._countries = featurizer.measures, schema.named(Tag.COUNTRY)
         self._phrases = [_phrase(measure) for measure in self._measures]
         self._words = [self._fixed_words(measure, schema.entities) for measure in self._measures]
         # Two windows of one statistic say much the same, so only the stronger is given.
@@ -40,7 +41,10 @@ class Wording:
     def sentence(self, feature: int, value: float, row: Mapping[str, Any]) -> str:
         """What a feature says of a transaction, given its clean row."""
         phrase, measure = self._phrases[feature], self._measures[feature]
-        cell = row.get(measure.column if isinstance(measure, RowMeasure) else measure.other or "")
+        column = measure.column if isinstance(measure, RowMeasure) else measure.other or ""
+        cell = row.get(column)
+        if column in self._countries and cell:
+            cell = cell.upper() if len(cell) <= 3 else cell.title()
         words = self._words[feature] | {"cell": _number(cell) if isinstance(cell, float) else cell}
         if isinstance(measure, Measure) and measure.other and cell is None and "{cell}" in phrase.usual:
             return f"{words['other']} is blank"

@@ -8,6 +8,7 @@ import numpy as np
 
 from fraudline.features.columns import Feature
 from fraudline.models.trees import Tree, TreeEnsemble
+from fraudline.prepare.settings import require_count, require_number, require_positive
 from fraudline.progress import task
 from fraudline.stored import State, Storable
 
@@ -26,7 +27,7 @@ class Boosted(Storable):
     leaves: int = 31
     depth: int = 7
     leaf_rows: int = 20
-    l2: float = 10.0
+    l2: float = 3.0
     column_share: float = 0.6
     row_share: float = 0.8
     patience: int = 50
@@ -42,6 +43,7 @@ class Boosted(Storable):
     ) -> Self:
         import lightgbm
 
+        self._check_settings()
         self.ranks_ = {
             column: _rank_by_fraud_rate(X[:, column], y, feature.levels)
             for column, feature in enumerate(self.features)
@@ -83,10 +85,6 @@ class Boosted(Storable):
             "verbosity": -1,
         }
 
-    def settled_settings(self) -> dict[str, Any]:
-        """The settings with which a refit needs no validation rows."""
-        return {"trees": len(self.ensemble_.roots)}
-
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         return self.ensemble_.margin(self._ranked(X))
 
@@ -107,6 +105,14 @@ class Boosted(Storable):
         model.ensemble_ = TreeEnsemble.from_state(state["ensemble"])
         model.ranks_ = {entry["column"]: entry["rank"] for entry in state["ranks"]}
         return model
+
+    def _check_settings(self) -> None:
+        for name in ("trees", "depth", "leaf_rows", "patience"):
+            require_count(name, getattr(self, name))
+        require_count("leaves", self.leaves, least=2, most=4096)
+        require_number("l2", self.l2)
+        for name in ("learning_rate", "column_share", "row_share"):
+            require_positive(name, getattr(self, name), most=1)
 
     def _ranked(self, X: np.ndarray) -> np.ndarray:
         """Replace category codes by their rank in fraud rate, so that one numeric split can part them."""

@@ -1,6 +1,7 @@
 """Test a saved detector on labelled data that it did not learn from."""
 
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def evaluate(detector: Detector, data: Any, *, labels: Any = None, encoding: str
 
     summary = Summary(
         kind="evaluate",
-        source=source,
+        source=PurePath(source).name,
         method=detector.about["method"],
         rows=len(y),
         frauds=int((y == FRAUD).sum()),
