@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from fraudline.detector.calibration import Calibration
+from fraudline.detector.policy import Policy
+from fraudline.evaluation.money import ACTION_NAMES, REVIEW, Costs, action_cost
+
+
+def test_it_recovers_the_true_probability_from_a_weighted_sample():
+    random = np.random.default_rng(0)
+    log_odds = random.normal(-5, 2, 400_000)
+    y = (random.random(len(log_odds)) < expit(log_odds)).astype(int)
+    kept = (y == 1) | (random.random(len(y)) < 0.1)
+
+    calibration = Calibration.fit(log_odds[kept] / 50 + 3, y[kept], np.where(y[kept], 1.0, 10.0))
+
+    grid = np.linspace(-7, 0, 8)
+    np.testing.assert_allclose(calibration(grid / 50 + 3), expit(grid), rtol=0.15)
+
+
+@pytest.mark.parametrize("separation", [-1, 0, 1, 100])
+def test_it_is_strictly_increasing_and_never_certain(separation):
+    y = (np.arange(5000) % 50 == 0).astype(int)
+    margin = np.random.default_rng(1).normal(size=5000) + separation * y
+    score = Calibration.fit(margin, y)(np.linspace(-300, 300, 6001))
+    assert (np.diff(score) > 0).all()
+    assert score[0] > 0
+    assert score[-1] < 1
+
+
+def test_with_room_in_the_budget_each_action_is_the_cheapest():
+    random = np.random.default_rng(2)
+    score, amount = random.random(2000) ** 4, random.lognormal(3, 2, 2000)
+    policy = Policy.fit(score, amount, None, Costs(), review_rate=1)
+    cheapest = np.argmin([action_cost(action, score, amount, Costs()) for action in range(3)], axis=0)
+    np.testing.assert_array_equal(policy.actions(score, amount), cheapest)
+    assert ACTION_NAMES[policy.actions(np.array([0.9]), np.array([1.0]))[0]] == "decline"
+
+
+@pytest.mark.parametrize("review_rate", [0, 0.01, 0.1])
+def test_reviews_fill_but_do_not_pass_a_tight_budget(review_rate):
+    random = np.random.default_rng(3)
+    score, amount = random.random(2000), random.lognormal(3, 2, 2000)
+    actions = Policy.fit(score, amount, None, Costs(), review_rate).actions(score, amount)
+    assert (actions == REVIEW).mean() == pytest.approx(review_rate, abs=0.001)
