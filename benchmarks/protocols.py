@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-import fraudline
-
 DATA_SETS = ("ulb", "banksim", "paysim", "handbook")
 
 
@@ -73,6 +71,8 @@ def handbook_week(frame: pl.DataFrame, start: int) -> Fold:
 
 
 def fraudline_scores(fold: Fold, **options) -> np.ndarray:
+    import fraudline  # late, so that a peer can use the protocols from an environment of its own
+
     detector = fraudline.train(fold.past, **fold.options, **options)
     return detector.score(fold.future.drop(fold.label), explain="none")["score"].to_numpy()[fold.counted]
 

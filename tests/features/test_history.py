@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from history_oracle import Oracle
@@ -109,7 +111,7 @@ def test_chunks_and_restarts_change_nothing(seed, by_report):
 
     cuts = [0, *sorted(np.random.default_rng(seed).integers(0, len(rows), 30)), len(rows)]
     history, parts = featurizer.new_history(), []
-    for start, stop in zip(cuts, cuts[1:], strict=False):
+    for start, stop in pairwise(cuts):
         chunk = rows[start:stop]
         trial = measure(featurizer, chunk, history.copy_for(featurizer.reader.from_rows(chunk))).X
         parts.append(measure(featurizer, chunk, history).X)

@@ -17,6 +17,7 @@ from fraudline.tables.places import quoted
 
 LONGEST_DEFAULT_DELAY = 7 * DAY
 MATURE_SHARE = 0.95
+_FRAUDS_TO_JUDGE_SILENCE = 10
 _LONGEST_DELAY = 2**58
 _UNITS = {"ms": SECOND // 1000, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _DELAY = re.compile(
@@ -80,7 +81,8 @@ def time_labels(events: Events, clock: str | None, delay: Any, *, from_file: boo
         waits = np.maximum(reported[timed] - time[timed], 0)
         measured = int(np.quantile(waits[: max(len(waits) // 2, 20)], MATURE_SHARE, method="higher"))
         lag = max(measured, stated or 0)
-        note = f"Labels enter history at their report times, and 95% of reports came within {in_words(measured, clock)}."
+        within = in_words(measured, clock)
+        note = f"Labels enter history at their report times, and 95% of reports came within {within}."
         if lag > measured:
             note += f" Rows count as mature after the stated {in_words(lag, clock)}."
         newest_report = int(reported[timed].max())
@@ -131,7 +133,7 @@ def parse_delay(delay: Any, clock: str) -> int:
 def _labels_stop(time: np.ndarray, label: np.ndarray, mature_until: int, *, always: bool) -> int | None:
     """The last fraud's time, if the silence after it is far longer than any before and so cannot be chance."""
     frauds = np.flatnonzero(label[label >= GOOD] == FRAUD)
-    if not len(frauds):
+    if len(frauds) < (1 if always else _FRAUDS_TO_JUDGE_SILENCE):
         return None
     labelled_time = time[label >= GOOD]
     silence = np.searchsorted(labelled_time, mature_until, side="right") - frauds[-1]

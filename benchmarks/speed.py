@@ -1,0 +1,187 @@
+"""The main job's speed, each part beside its peer in the same run.
+
+python benchmarks/speed.py [history] [train] [score] [decide] [scaling] [help]
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from protocols import read
+
+import fraudline
+from fraudline.features.events import EventReader
+from fraudline.features.featurizer import Featurizer
+from fraudline.features.plan import Measure, plan_history
+from fraudline.features.rows import RowPlan
+from fraudline.features.timespans import DAY
+from fraudline.schema.inference import infer_schema
+from fraudline.schema.overrides import Overrides
+
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDER = Path(SCRATCH.name)
+HANDBOOK = Path(os.environ["FRAUDLINE_DATA"]) / "handbook.parquet"
+ENTITIES, DAYS = ("CUSTOMER_ID", "TERMINAL_ID"), (1, 7, 30)
+
+
+def timed(work):
+    began = time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, result
+
+
+def command(*arguments) -> tuple[float, float]:
+    """Seconds and peak GB of one command. A small parent starts it, as a child inherits its parent's peak."""
+    starter = (
+        "import resource, subprocess, sys, time; began = time.perf_counter(); "
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)"
+    )
+    words = [sys.executable, "-c", starter, sys.executable, "-m", "fraudline", *map(str, arguments)]
+    seconds, peak = subprocess.check_output(words, cwd=FOLDER).split()
+    return float(seconds), float(peak)
+
+
+def polars_history(frame: pl.DataFrame) -> pl.DataFrame:
+    """The Handbook's features: count, mean amount and delayed fraud rate of both entities over three windows."""
+
+    def total(values: pl.Expr, entity: str, days: int) -> pl.Expr:
+        return values.rolling_sum_by("TX_DATETIME", f"{days}d").over(entity)
+
+    one, amount, fraud = pl.col("one"), pl.col("TX_AMOUNT"), pl.col("TX_FRAUD")
+    features = {}
+    for entity in ENTITIES:
+        for days in DAYS:
+            count = total(one, entity, days) - 1
+            frauds, labelled = (total(it, entity, days + 7) - total(it, entity, 7) for it in (fraud, one))
+            features[f"{entity} {days} count"] = count
+            features[f"{entity} {days} mean"] = (total(amount, entity, days) - amount) / count
+            features[f"{entity} {days} rate"] = frauds / labelled
+    return frame.lazy().with_columns(one=1).select(**features).collect()
+
+
+def history() -> None:
+    frame = read("handbook")
+    schema = infer_schema(frame, Overrides(ignore=("TX_FRAUD_SCENARIO", "TRANSACTION_ID")))
+    reader, clean = EventReader.of(schema, {}), schema.clean(frame)
+    events = reader.from_frame(clean)
+    everything = plan_history(reader, events, 183 * DAY, lag=7 * DAY, by_report=False, recent=0)
+    same = [
+        Measure(it, entity, days * DAY)
+        for entity in ENTITIES
+        for days in DAYS
+        for it in ("COUNT", "MEAN", "FRAUD_RATE")
+    ]
+    rows = RowPlan.fit(reader, events)
+
+    def ours(plan, table=clean):
+        featurizer = Featurizer(rows, plan)
+        return featurizer.measure(reader.from_frame(table), featurizer.new_history()).X[
+            :, len(rows.measures) :
+        ]
+
+    ours(everything, clean.head(50_000))
+    peer_seconds, expected = min(
+        (timed(lambda: polars_history(frame)) for _ in range(2)), key=lambda run: run[0]
+    )
+    seconds, X = min(
+        (timed(lambda: ours(replace(everything, measures=tuple(same)))) for _ in range(2)),
+        key=lambda run: run[0],
+    )
+    agree = np.isclose(X, expected.fill_nan(None).to_numpy(), rtol=1e-3, equal_nan=True).mean()
+    print(
+        f"history, {len(same)} features: ours {seconds:.2f} s, Polars {peer_seconds:.2f} s, {peer_seconds / seconds:.1f} times; {agree:.2%} of values agree"
+    )
+    print(
+        f"history, all {len(everything.measures)} default features: {timed(lambda: ours(everything))[0]:.2f} s"
+    )
+
+
+def train() -> None:
+    seconds, peak = command("train", HANDBOOK, "-o", "whole.fl", "--report", "report.html")
+    print(f"train on the Handbook, file to report: {seconds:.1f} s, {peak:.2f} GB")
+
+
+@cache
+def detector_and_peer():
+    """A detector of the Handbook's first 60 days, the later rows, and a 300-tree booster on the same features."""
+    import lightgbm
+
+    frame = read("handbook")
+    past, later = frame.filter(pl.col("TX_TIME_DAYS") < 60), frame.filter(pl.col("TX_TIME_DAYS") >= 60)
+    detector = fraudline.train(past)
+    detector.save(FOLDER / "model.fl")
+    later.write_parquet(FOLDER / "later.parquet")
+    events = detector.featurizer.reader.from_frame(detector.schema.clean(later))
+    X = detector.featurizer.measure(events, detector.history.copy_for()).X
+    settings = {
+        "objective": "binary",
+        "num_leaves": 31,
+        "learning_rate": 0.05,
+        "lambda_l2": 10,
+        "max_delta_step": 1,
+    }
+    booster = lightgbm.train(
+        settings | {"verbosity": -1},
+        lightgbm.Dataset(X[:150_000], later["TX_FRAUD"][:150_000].to_numpy()),
+        300,
+    )
+    return detector, later, X, booster
+
+
+def score() -> None:
+    detector, later, X, booster = detector_and_peer()
+    peer_seconds, _ = timed(lambda: (booster.predict(X), booster.predict(X[::100], pred_contrib=True)))
+    seconds, _ = command("score", "model.fl", "later.parquet", "-o", "scored.csv")
+    alerts = (pl.read_csv(FOLDER / "scored.csv")["action"] != "approve").mean()
+    trees = len(detector.scorer.pipeline.model.ensemble_.roots)
+    print(
+        f"score, file to file, {later.height:,} rows, {trees} trees, {alerts:.1%} alerts: ours {later.height / seconds:,.0f} "
+        f"rows a second, LightGBM {later.height / peer_seconds:,.0f}, {peer_seconds / seconds:.1f} times"
+    )
+
+
+def decide() -> None:
+    import pandas as pd
+
+    detector, later, X, booster = detector_and_peer()
+    detector.warm()
+    rows = (
+        later.head(5000).drop("TX_FRAUD").with_columns(pl.col("TX_DATETIME").dt.to_string("%FT%T")).to_dicts()
+    )
+    ours = statistics.median(timed(lambda row=row: detector.decide(row))[0] for row in rows)
+    records = [dict(zip(booster.feature_name(), values, strict=True)) for values in X[:2000].tolist()]
+    peer = statistics.median(
+        timed(lambda row=row: booster.predict(pd.DataFrame([row])))[0] for row in records
+    )
+    print(
+        f"decide, median: ours {ours * 1e6:.0f} us, pandas and LightGBM {peer * 1e6:.0f} us, {peer / ours:.1f} times"
+    )
+
+
+def scaling() -> None:
+    figures = []
+    for rows in (200_000, 2_000_000):
+        fraudline.simulate(rows, 0).write_parquet(FOLDER / "simulated.parquet")
+        trained = command("train", "simulated.parquet", "-o", "simulated.fl")
+        figures.append((*trained, *command("score", "simulated.fl", "simulated.parquet", "-o", "scored.csv")))
+    for name, small, large in zip(("train s", "train GB", "score s", "score GB"), *figures, strict=True):
+        print(f"200,000 to 2,000,000 rows, {name}: {small:.2f} to {large:.2f}, {large / small:.1f} times")
+
+
+def help() -> None:
+    print(f"--help: {statistics.median(command('--help')[0] for _ in range(9)):.2f} s")
+
+
+if __name__ == "__main__":
+    with SCRATCH:
+        for part in sys.argv[1:] or ("history", "train", "score", "decide", "scaling", "help"):
+            globals()[part]()
