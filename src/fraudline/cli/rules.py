@@ -66,3 +66,31 @@ def backtest(
     from fraudline.workflows.backtest import backtest
 
     show_findings(backtest(load(model), data, rules, labels=labels, encoding=encoding), report, json)
+
+
+@group.command()
+def mine(
+    model: options.Model,
+    data: options.Data,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.toml", help="The rules file to write.")
+    ],
+    most: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="The most rules to write.")] = 10,
+    confidence: Annotated[
+        float, typer.Option(metavar="SHARE", min=0, max=1, help="The least share of hits that must be fraud.")
+    ] = 0.1,
+    report: options.Report = None,
+    json: options.Json = None,
+    labels: options.Labels = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Find short rules that imply fraud, confirm them on a later period, and write them in shadow."""
+    check_outputs([output, report, json], inputs=[model, data, labels])
+
+    from fraudline.detector.detector import load
+    from fraudline.workflows.mining import mine_rules
+
+    mined = mine_rules(load(model), data, labels=labels, encoding=encoding, most=most, confidence=confidence)
+    mined.rules.save(output)
+    show_findings(mined.findings, report, json)
+    print(f"Wrote {output}. Its rules are in shadow: remove `shadow = true` to switch one on.")

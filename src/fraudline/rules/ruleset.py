@@ -21,6 +21,7 @@ from fraudline.rules.lists import ListFinder, NamedList
 from fraudline.rules.machine import Op
 from fraudline.rules.program import Rows
 from fraudline.rules.syntax import RuleError
+from fraudline.tables.atomic import atomic_path
 
 PRECEDENCE = ("decline", "approve", "review")
 _MOST_SENTENCES = 3
@@ -108,6 +109,10 @@ class RuleSet:
         if data.get("lists"):
             parts.append(tomli_w.dumps({"lists": data["lists"]}))
         return "\n".join(parts)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        with atomic_path(Path(path)) as temporary:
+            temporary.write_text(self.to_toml() or "# No rules.\n", encoding="utf-8")
 
     def _compile(self, rule: Rule, compiler: Compiler, where: str) -> Compiled:
         try:
