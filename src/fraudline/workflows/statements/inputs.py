@@ -21,7 +21,7 @@ INPUT_SETS = {
     "ratios": [*RATIO],
     "both": [*RAW, *RATIO],
     "kernel": [*RAW, *RAW_LAST_YEAR],
-    "all": [*SIZES, *RATIO, *SHARES, *CHANGES],
+    "all": [*SIZES, "prcc_f", *RATIO, *SHARES, *CHANGES],
 }
 # "all" adds these signals' ranks within their year, which inflation and booms leave alone.
 _RANKED = ("at size", "sale size", *(name for name in RATIO if name != "issue"))

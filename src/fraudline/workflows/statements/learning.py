@@ -10,14 +10,17 @@ from fraudline.errors import InputError
 from fraudline.features.columns import Feature
 from fraudline.methods import DEFAULT_METHOD, get_method
 from fraudline.models.pipeline import Examples, Method, Pipeline, Step, fit_pipeline
+from fraudline.models.samples import as_rows, thinned
 from fraudline.workflows.statements.inputs import Inputs, input_signals
 from fraudline.workflows.statements.ratios import RATIOS
 
 # A few hundred faint misstatements support only small trees, and a stiff plane through 2,268 ratios.
 _SETTINGS: dict[tuple[str, str], dict[str, Any]] = {
-    (DEFAULT_METHOD, "all"): {"trees": 200, "leaves": 4, "column_share": 0.3},
+    (DEFAULT_METHOD, "all"): {"trees": 200, "leaves": 4, "l2": 10.0, "column_share": 0.3},
     ("svm", "kernel"): {"C": 1e-4},
 }
+# The default gains nothing from more clean rows than this. The published methods get them all.
+_MOST_ROWS_PER_CLASS = 30_000
 _USUAL_INPUTS = {DEFAULT_METHOD: "all", "svm": "kernel"}
 # 28 items make 2,268 ratios, too many to hold for every clean row.
 _KERNEL_STEPS = (
@@ -75,6 +78,8 @@ def fit_learner(learner: Learner, inputs: Inputs, rows: np.ndarray, labels: np.n
     # Trees need no winsorising, and it would blind the default to the very tail that it looks for.
     limits = _winsorising_limits(X, np.isin(signals, RATIOS) & (inputs.name != "all"))
     training, validation = Examples(np.clip(X, *limits), labels), None
+    if learner.method.name == DEFAULT_METHOD:
+        training = Examples(*thinned(as_rows(training.X, labels, None), _MOST_ROWS_PER_CLASS, seed))
     if learner.stops_early:
         held = hold_out_firms(inputs.firms[rows], labels, seed)
         training, validation = training.take(~held), training.take(held)

@@ -92,7 +92,7 @@ def rank_statements(
     columns = {**configured_columns(config), **(columns or {})}
     statements = read_statements(data, columns, encoding=options.encoding, decimal=options.overrides.decimal)
     fold = ranking_fold(statements.table, _ranked_year(statements, year))
-    notes = list(statements.notes)
+    notes = statements.notes + _note_on_thin_year(statements.table, fold)
     if learner and (shortfall := _shortfall(statements, fold, 0 if method else FRAUDS_FOR_DEFAULT)):
         if method:
             raise InputError(
@@ -138,6 +138,13 @@ def _ranked_year(statements: Statements, year: int | None) -> int:
             f"{statements.source} has no statements for {year}. Its years run from {years[0]} to {years[-1]}."
         )
     return years[-1] if year is None else year
+
+
+def _note_on_thin_year(statements: pl.DataFrame, fold: Fold) -> list[str]:
+    """An export often ends in a year that only a few early filers have reached."""
+    before = int((statements["year"] == fold.year - 1).sum())
+    note = f"{fold.year} has few firms: {len(fold.test):,}, after {before:,} the year before. See --year."
+    return [note] if 2 * len(fold.test) < before else []
 
 
 def _shortfall(statements: Statements, fold: Fold, fewest_frauds: int) -> str | None:

@@ -70,7 +70,9 @@ def _say_depreciation(index: float) -> str:
 RAW = {code: _figure(code, item.words, col(code)) for code, item in RAW_ITEMS.items()}
 # Beside ratios and shares, all that a raw item adds is how large the firm is.
 SIZES = {
-    f"{code} size": _figure(SIZE, f"{SIZE}: {item.words}", col(code)) for code, item in RAW_ITEMS.items()
+    f"{code} size": _figure(SIZE, f"{SIZE}: {item.words}", col(code))
+    for code, item in RAW_ITEMS.items()
+    if code != "prcc_f"
 }
 RAW_LAST_YEAR = {
     f"last {code}": _figure(code, f"last year's {item.words}", last_year(col(code)))
