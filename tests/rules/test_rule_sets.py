@@ -72,7 +72,7 @@ def test_expiry_goes_by_the_transactions_own_time(detector, rules_of):
 def test_no_card_number_is_kept_or_shown(detector, rules_of):
     rules = rules_of(
         {"when": f"card_number = {CARD} -- was {OTHER_CARD}", "name": f"stop {CARD}", "note": f"for {CARD}"},
-        "card_number IN stolen",
+        f"card_number IN stolen AND card_number_issuer = '{CARD}'",
         lists={"stolen": [OTHER_CARD, {"value": CARD, "expires": "2030-01-01"}]},
     )
     with pytest.raises(InputError) as raised:
@@ -114,7 +114,7 @@ def test_entries_come_and_go_without_a_reload(detector, rules_of, model_file):
 @pytest.mark.parametrize(
     ("name", "contents"),
     [
-        ("blocked.txt", b"# merchants\n 007 \n\nM1\n"),
+        ("blocked.txt", b"# merchants\n 007 \n\nM1  # since May, at least\n"),
         ("blocked.txt", "007\r\nM1".encode("utf-16")),
         ("blocked.csv", b"Merchant ID,why\n007,fraud\nM1,\n"),
         ("blocked.csv", b"value;expires\n007;2030-01-01\nM1;\n"),
@@ -143,12 +143,14 @@ def test_list_files_keep_ids_as_text(detector, tmp_path, name, contents):
         (BLOCKING, "no list 'blocked'"),
         ('lists.blocked = "gone.txt"\n' + BLOCKING, "Cannot read"),
         ('lists.blocked = "../blocked.txt"\n' + BLOCKING, "rules file's folder"),
+        ('lists.blocked = "pairs.txt"\n' + BLOCKING, "Line 2 of"),
         ('lists.blocked = "bare.csv"\n' + BLOCKING, "needs a column headed"),
         ('lists.blocked = [{value = "1", expires = "soon"}]\n' + BLOCKING, "entry 1"),
         ('lists.spare = ["a"]\n', "needs a `column`"),
     ],
 )
 def test_a_bad_file_names_the_cause(detector, tmp_path, text, words):
+    (tmp_path / "pairs.txt").write_text("M1\nM2, M3\n")
     (tmp_path / "bare.csv").write_text("M1\nM2\nM3\n")
     (tmp_path / "rules.toml").write_text(text)
     with pytest.raises(InputError) as raised:

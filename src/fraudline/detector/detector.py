@@ -224,10 +224,11 @@ class Detector:
             return self.reasons_for(rows, features)
         deciders, scores = ruling.decider[places].tolist(), decisions.score[places].tolist()
         reasons = [
-            [ruling.rules.reason(rule, *transaction)] if rule >= 0 else []
-            for rule, *transaction in zip(deciders, rows, features, scores, strict=True)
+            [ruling.rules.reason(rule, row, values, score)] if rule >= 0 else []
+            for rule, row, values, score in zip(deciders, rows, features, scores, strict=True)
         ]
-        modelled = np.flatnonzero((ruling.decider[places] < 0) | (ruling.policy_action[places] != APPROVE))
+        is_modelled = (ruling.decider[places] < 0) | (ruling.policy_action[places] != APPROVE)
+        modelled = np.flatnonzero(is_modelled).tolist()
         found = self.reasons_for([rows[each] for each in modelled], features[modelled])
         for each, sentences in zip(modelled, found, strict=True):
             reasons[each] += sentences

@@ -24,15 +24,17 @@ from fraudline.tables.headers import name_key
 from fraudline.tables.places import quoted
 
 SCORE = "score"
+SECONDS, HOURS_OF_DAY = "seconds", "0 to 24, UTC"
 _DURATIONS = ("SINCE_LAST", "SINCE_FIRST", "SINCE_FIRST_TOGETHER", "SINCE_FRAUD", "STREAK_AGE")
 _SHARES = ("SHARE", "SHARE_SMALLER", "SHARE_AT_HOUR", "SHARE_TOGETHER", "FRAUD_RATE")
-_UNITS = {"HOUR": "0 to 24, UTC", "WEEKDAY": "0 is Monday", "AGE": "days"} | dict.fromkeys(_SHARES, "0 to 1")
+_UNITS = {"HOUR": HOURS_OF_DAY, "WEEKDAY": "0 is Monday", "AGE": "days"} | dict.fromkeys(_SHARES, "0 to 1")
 
 
 class Kind(StrEnum):
     NUMBER = "number"
     TEXT = "text"
     TIME = "time"
+    INTERVAL = "interval"
     CONDITION = "true or false"
 
 
@@ -184,9 +186,7 @@ class Fields:
         measure = self.featurizer.measures[place]
         what = measure.reading if isinstance(measure, RowMeasure) else measure.statistic
         unit = (
-            ("steps" if self.schema.clock == "steps" else "seconds")
-            if what in _DURATIONS
-            else _UNITS.get(what)
+            ("steps" if self.schema.clock == "steps" else SECONDS) if what in _DURATIONS else _UNITS.get(what)
         )
         label = self._wording.label(place)
         return Field(

@@ -1,6 +1,7 @@
 """Named lists, such as blocked cards, whose entries can expire."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice, repeat
 from pathlib import Path
@@ -20,6 +21,8 @@ from fraudline.tables.reading import read_table
 MOST_ENTRIES = 10_000_000
 # Enough entries to tell card numbers from ids that pass their check by chance.
 _CARD_SAMPLE = 8
+_COMMENT = re.compile(r"(?<![^\r\n])#[^\r\n]*|[ \t]# [^\r\n]*")
+_SEPARATOR = re.compile(r'[,;"]|\t(?<=\S\t)\t*\S')
 
 
 class Entry(msgspec.Struct, forbid_unknown_fields=True):
@@ -169,12 +172,7 @@ def _fill_from_file(entries: NamedList, path: Path) -> None:
     """A .txt file has a value on each line. Any other is a table, with an optional `expires` column."""
     headings = ("value", entries.column.name, entries.name)
     if path.suffix.lower() in (".txt", ""):
-        try:
-            lines = as_utf8(read_bytes(path), None, str(path)).decode().splitlines()
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        values = (None if line.lstrip().startswith("#") else line for line in lines)
-        entries.fill(zip(values, repeat(None)), lambda index: f"line {index + 1} of {path}")
+        entries.fill(zip(_lines(path), repeat(None)), lambda index: f"line {index + 1} of {path}")
         return
     table = read_table(path)
     found = match_names((*headings, "expires"), table.columns)
@@ -186,6 +184,21 @@ def _fill_from_file(entries: NamedList, path: Path) -> None:
         )
     expiries: Iterator[Any] = iter(table[found["expires"]].to_list()) if "expires" in found else repeat(None)
     entries.fill(zip(table[heading].to_list(), expiries, strict=False), lambda index: row_name(table, index))
+
+
+def _lines(path: Path) -> list[str]:
+    """With comments blanked. A # inside a value, as in `STORE #12`, starts none."""
+    try:
+        text = _COMMENT.sub("", as_utf8(read_bytes(path), None, str(path)).decode())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if separator := _SEPARATOR.search(text):
+        line = len(text[: separator.end()].splitlines())
+        raise InputError(
+            f"Line {line} of {path} is not one plain value. Put each on a line of its own, or use a .csv file "
+            "for values with quotes, commas or semicolons."
+        )
+    return text.splitlines()
 
 
 def _spelling(column: Column) -> tuple[Any, ...]:

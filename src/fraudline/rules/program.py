@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,9 @@ class ProgramBuilder:
 
     def step(self, op: Op, first: int = 0, second: int = 0, third: int = 0) -> int:
         return self._steps.setdefault((op, first, second, third), len(self._steps))
+
+    def chain(self, op: Op, registers: Sequence[int]) -> int:
+        return reduce(partial(self.step, op), registers)
 
     def constant(self, number: float) -> int:
         # Keyed by text, as NaN does not equal itself.

@@ -1,6 +1,7 @@
 """Text in a rule: a column, perhaps passed through SQL's text functions."""
 
 import fnmatch
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -49,6 +50,14 @@ def substring(text: str, start: int, count: int | None = None) -> str:
 def split_part(text: str, separator: str, part: int) -> str:
     parts = text.split(separator) if separator else [text]
     return parts[part - (part > 0)] if 0 < abs(part) <= len(parts) else ""
+
+
+def spelt_number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def is_among(text: str, values: frozenset[str]) -> bool:

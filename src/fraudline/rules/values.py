@@ -3,17 +3,16 @@
 import math
 import operator
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from sqlglot import exp
 
 from fraudline.errors import InputError
-from fraudline.rules.fields import Fields, Kind, case_fold, time_scale
+from fraudline.rules.fields import SECONDS, Field, Fields, Kind, case_fold, time_scale
 from fraudline.rules.lists import NamedList
 from fraudline.rules.machine import Op
 from fraudline.rules.program import Probe, ProgramBuilder
-from fraudline.rules.text import Text, is_among
+from fraudline.rules.text import Text, is_among, spelt_number
 from fraudline.schema.column import Column
 from fraudline.tables.places import quoted
 
@@ -29,10 +28,12 @@ class Number:
 
     register: int
     kind: Kind = Kind.NUMBER
-    # Where it is a column as it stands, that column, which says how to read a literal.
-    column: Column | None = None
-    # Whether it is a feature as it stands, and so was rounded to single precision.
-    is_single: bool = False
+    # The field that it stands for, which says how to read a literal beside it.
+    field: Field | None = None
+
+    @property
+    def column(self) -> Column | None:
+        return self.field.column if self.field else None
 
 
 @dataclass(frozen=True)
@@ -57,21 +58,16 @@ class Comparer:
 
     def number(self, value: Value, beside: Value | None = None) -> int:
         """The register of a value that must not be text. A literal is read to suit what it is `beside`."""
-        if isinstance(value, Number):
-            return value.register
         if isinstance(value, Text):
             raise InputError(f"'{value.column.name}' is text, but a number is needed here.")
-        other = beside if isinstance(beside, Number) else Number(-1)
-        if other.column and (value.is_quoted or other.kind is Kind.TIME):
-            number = self._cleaned(other.column, value)
-            return self._builder.constant(
-                number / time_scale(other.column) if other.column.holds_times else number
+        field = beside.field if isinstance(beside, Number) else None
+        if isinstance(value, Literal):
+            return self._builder.constant(self._literal_number(value, field))
+        if value.kind is Kind.INTERVAL and field and field.kind is not Kind.TIME and field.unit != SECONDS:
+            raise InputError(
+                f"An interval is a number of seconds, and '{field.name}' is not. Write a plain number."
             )
-        number = _as_number(value)
-        # So that a share of one in ten equals 0.1.
-        return self._builder.constant(
-            float(np.float32(number)) if other.is_single and abs(number) < 1e38 else number
-        )
+        return value.register
 
     def text(self, value: Value, beside: Text) -> str:
         """A literal, spelt as the text that it is `beside` would be."""
@@ -80,7 +76,7 @@ class Comparer:
         if beside.calls and not beside.column.tokenised:
             return (case_fold(beside.column) or str)(value.text)
         text = str(self._cleaned(beside.column, value))
-        if beside.column.tokenised:
+        if beside.column.tokenised or beside.column.issuer_of:
             self.tokens.append((value, text))
         return text
 
@@ -99,7 +95,7 @@ class Comparer:
         if isinstance(value, Text) and len(literals) == len(choices) > _FEW_VALUES:
             return self.result(value.then(is_among, frozenset(self.text(each, value) for each in literals)))
         tests = [self.compare(Op.EQUAL, value, choice) for choice in choices] or [builder.constant(0)]
-        return reduce(lambda first, second: builder.step(Op.OR, first, second), tests)
+        return builder.chain(Op.OR, tests)
 
     def listed(self, text: Text, entries: NamedList) -> int:
         """An entry counts for transactions dated before its expiry."""
@@ -117,7 +113,20 @@ class Comparer:
         read = (lambda value: code(text.read(value), -1)) if text.calls else lambda value: code(value, -1)
         return self._builder.probe(("code", text), Probe((text.column.name,), read))
 
+    def _literal_number(self, literal: Literal, field: Field | None) -> float:
+        if field and field.column and (literal.is_quoted or field.kind is Kind.TIME):
+            number = float(self._cleaned(field.column, literal))
+            return number / time_scale(field.column) if field.column.holds_times else number
+        number = _as_number(literal)
+        # Features are in single precision, and a share of one in ten must equal 0.1.
+        is_single = field and field.feature is not None and abs(number) < 1e38
+        return float(np.float32(number)) if is_single else number
+
     def _text_with_literal(self, op: Op, text: Text, other: Value, *, mirrored: bool) -> int:
+        if op is not Op.EQUAL and isinstance(other, Literal) and not other.is_quoted:
+            # A code such as a merchant category is ordered as the number that it spells.
+            sides = [self.result(readable(text).then(spelt_number)), self.number(other)]
+            return self._builder.step(op, *(sides[::-1] if mirrored else sides))
         literal = self.text(other, text)
         if op is not Op.EQUAL:
             return self.result(readable(text).then((_MIRRORED if mirrored else _TEXT_TESTS)[op], literal))
@@ -144,6 +153,12 @@ class Comparer:
         return value
 
 
+def is_condition(value: Value) -> bool:
+    if isinstance(value, Literal):
+        return isinstance(value.node, exp.Boolean)
+    return isinstance(value, Number) and value.kind is Kind.CONDITION
+
+
 def readable(value: Value) -> Text:
     """Text that a function can look into."""
     if not isinstance(value, Text):
@@ -157,10 +172,7 @@ def readable(value: Value) -> Text:
 
 
 def _as_number(literal: Literal) -> float:
-    try:
-        number = float({"true": "1", "false": "0"}.get(literal.text, literal.text))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
+    number = spelt_number({"true": "1", "false": "0"}.get(literal.text, literal.text))
+    if number is None:
         raise InputError(f"A number is needed here, not {quoted(literal.text)}.")
     return number

@@ -26,7 +26,7 @@ LEAST_LIFT = 2
 DECLINE_CONFIDENCE = 0.9
 _LEAST_LATER_FRAUDS = 3
 _MOST_GOOD_ROWS = 150_000
-_OPERATORS = {">=": "from", "<=": "up to", ">": "above", "=": "is", " -": " minus "}
+_OPERATORS = {">=": "from", "<=": "up to", ">": "above", "=": "is", " -": " minus ", "INTERVAL": ""}
 
 
 class Mined(NamedTuple):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fraudline.rules.fields import Field, Fields, Kind
+from fraudline.features.timespans import SECOND, unit_of
+from fraudline.rules.fields import HOURS_OF_DAY, SECONDS, Field, Fields, Kind
 from fraudline.rules.syntax import sql_name, sql_text
 from fraudline.schema.column import Column
 from fraudline.schema.roles import Role, Tag
@@ -106,12 +107,12 @@ def _numeric(field: Field, values: np.ndarray, fraud: np.ndarray, within: str = 
     blank = np.isnan(values)
     known, name = values[~blank], field.sql
     items = [] if within else [(BLANK, BLANK, f"{name} IS NULL", True)]
-    is_whole = bool((known == np.round(known)).all()) and field.unit != "seconds"
+    is_whole = bool((known == np.round(known)).all()) and field.unit != SECONDS
     cuts = _cuts(field, values[fraud & ~blank], is_whole)
     for place, cut in enumerate(cuts):
-        is_round = float(f"{cut:.1g}") == cut or field.unit == "seconds"
-        above = f">= {_written(cut + 1)}" if is_whole and abs(cut) < 9 else f"> {_written(cut)}"
-        below = f"{'=' if cut == known.min() else '<='} {_written(cut)}"
+        is_round = float(f"{cut:.1g}") == cut or field.unit == SECONDS
+        above = f">= {_written(cut + 1, field)}" if is_whole and abs(cut) < 9 else f"> {_written(cut, field)}"
+        below = f"{'=' if cut == known.min() else '<='} {_written(cut, field)}"
         items.append((place + 1, len(cuts), f"{name} {above}", is_round))
         items.append((0, place, f"{name} {below}", is_round))
     if items:
@@ -127,9 +128,9 @@ def _cuts(field: Field, of_frauds: np.ndarray, is_whole: bool) -> np.ndarray:
     """Thresholds that a person would write, near the values that frauds have."""
     if not len(of_frauds):
         return np.empty(0)
-    if field.unit == "seconds":
+    if field.unit == SECONDS:
         return np.array(_ROUND_SECONDS, float)
-    if field.unit == "0 to 24, UTC":
+    if field.unit == HOURS_OF_DAY:
         return np.arange(1.0, 24)
     near = np.quantile(of_frauds.astype(float), np.linspace(0, 1, _MOST_CUTS // 2), method="nearest")
     # A threshold just below a value keeps that value above it.
@@ -139,5 +140,8 @@ def _cuts(field: Field, of_frauds: np.ndarray, is_whole: bool) -> np.ndarray:
     return cuts[:: len(cuts) // BLANK + 1]
 
 
-def _written(number: float) -> str:
+def _written(number: float, field: Field) -> str:
+    if field.unit == SECONDS and number >= 60:
+        unit, length = unit_of(number * SECOND, "calendar")
+        return f"INTERVAL {number * SECOND / length:g} {unit.upper()}"
     return np.format_float_positional(number, trim="-")
