@@ -173,7 +173,7 @@ def test_a_table_of_bare_numbers_has_a_schema(make):
     schema = infer_schema(pl.DataFrame({"at": make.money(), "x": make.money(), "y": make.fraud}))
     assert (schema.label, schema.numerics) == ("y", ("at", "x"))
     assert (schema.time, schema.clock, schema.amount, schema.entities) == (None, None, None, ())
-    assert len(schema.notes) == 3
+    assert len(schema.notes) == 2
 
 
 @pytest.mark.parametrize(

@@ -156,8 +156,8 @@ def test_a_merchant_called_total_is_a_record(tmp_path):
 
 
 def test_blank_and_repeated_headers_get_names(tmp_path):
-    table = read_table(saved(tmp_path, ",amount,amount,fraud,kind\n0,1,2,0,a\n"))
-    assert table.columns == ["unnamed 1", "amount", "amount (2)", "fraud", "kind"]
+    table = read_table(saved(tmp_path, ",amount,amount,fraud,*\n0,1,2,0,a\n"))
+    assert table.columns == ["unnamed 1", "amount", "amount (2)", "fraud", "(*)"]
 
 
 def test_rows_are_named_as_a_spreadsheet_numbers_them(tmp_path):

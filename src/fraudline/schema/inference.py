@@ -189,9 +189,7 @@ def _time_unit(time: Profile, stated: str | None) -> str | None:
 
 def _notes(schema: Schema) -> list[str]:
     notes = []
-    if schema.time is None:
-        notes.append("No column gives the time, so rows are taken in file order. Name one with --time.")
-    elif schema.clock == "steps" and schema.entities:
+    if schema.clock == "steps" and schema.entities:
         notes.append(
             f"'{schema.time}' has no unit, so history windows are counted in its own steps. "
             "Give its unit with --time-unit."

@@ -56,6 +56,8 @@ def read_bytes(path: Path) -> bytes:
 
 
 def as_utf8(data: bytes, encoding: str | None, source: str) -> bytes:
+    if encoding is None and data.isascii():
+        return data
     if encoding is None:
         from charset_normalizer import from_bytes
 
@@ -65,8 +67,6 @@ def as_utf8(data: bytes, encoding: str | None, source: str) -> bytes:
         # Its ranking is made for prose, and can put a code page before UTF-8 for a table of place names.
         encoding = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset).encoding
     try:
-        if codecs.lookup(encoding).name == "utf-8" and data.isascii():
-            return data  # spares two copies of a large file
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except LookupError:
         raise InputError(f"'{encoding}' is not an encoding. Examples are utf-8, cp1252 and utf-16.") from None

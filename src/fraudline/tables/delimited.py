@@ -80,7 +80,8 @@ def _read_regular(data: bytes, separator: str, top: list[list[str]], header_at: 
         )
     except pl.exceptions.PolarsError:
         return None
-    if body.is_empty() or (b' "' in data and body.select(_any_cell_starts_with(' "')).item()):
+    has_quotes = b'"' in data
+    if body.is_empty() or (has_quotes and body.select(_any_cell_starts_with(' "')).item()):
         return None
     # A stray quotation mark in a title makes Polars skip further than it should.
     if any(_joined(record) != _joined(body.row(0)) for record in top[header_at + 1 : header_at + 2]):
@@ -90,7 +91,7 @@ def _read_regular(data: bytes, separator: str, top: list[list[str]], header_at: 
         found = data.count(separator.encode()) - sum(
             max(len(row) - 1, 0) + "".join(row).count(separator) for row in top[: header_at + 1]
         )
-        if b'"' in data:
+        if has_quotes:
             found -= sum(body.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
         empty_rows = len(rows_holding(body, [None] * width))
         if found not in ((width - 1) * body.height, (width - 1) * (body.height - empty_rows)):

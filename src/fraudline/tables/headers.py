@@ -44,11 +44,16 @@ def tidy_name(header: object) -> str:
     return " ".join(text.replace("\ufeff", "").split())
 
 
+def _usable(name: str) -> str:
+    """Polars takes `*` and `^...$` for patterns, not names."""
+    return f"({name})" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def distinct_names(headers: Sequence[object], source: str) -> list[str]:
     """Tidy names, with one made up for each blank or repeated header."""
     if len(headers) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(headers):,} columns. The limit is {MAX_COLUMNS:,}.")
-    names = [tidy_name(header) or f"{UNNAMED} {place}" for place, header in enumerate(headers, 1)]
+    names = [_usable(tidy_name(header)) or f"{UNNAMED} {place}" for place, header in enumerate(headers, 1)]
     taken = set(names)
     copies: Counter[str] = Counter()
     for place, name in enumerate(names):

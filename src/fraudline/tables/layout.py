@@ -72,24 +72,25 @@ def table_from_cells(
     unused = [
         name
         for name, cell in zip(names, header, strict=True)
-        if not tidy_name(cell) and _text(body[name]).eq("").all()
+        if not tidy_name(cell) and _holds(body[name], None).all()
     ]
     return body.drop(unused), rows.head(end)
 
 
 def rows_holding(body: pl.DataFrame, cells: Cells) -> pl.Series:
     """The positions of rows with just these cells, such as a header that is repeated on each page."""
-    positions = pl.int_range(body.height, dtype=pl.UInt32, eager=True)
-    for column, cell in zip(body, cells, strict=True):
-        candidates = column if len(positions) == body.height else column.gather(positions)
-        positions = positions.filter(_text(candidates) == (cell or "").strip())
+    first, *others = zip(body, cells, strict=True)
+    positions = _holds(*first).arg_true()
+    for column, cell in others:
         if positions.is_empty():
             break
+        positions = positions.filter(_holds(column.gather(positions), cell))
     return positions
 
 
-def _text(column: pl.Series) -> pl.Series:
-    return column.cast(pl.String).str.strip_chars().fill_null("")
+def _holds(column: pl.Series, cell: str | None) -> pl.Series:
+    wanted = (cell or "").strip()
+    return (column.cast(pl.String).str.strip_chars() == wanted).fill_null(not wanted)
 
 
 def _is_footer(row: Sequence[object], above: Sequence[object]) -> bool:
