@@ -19,6 +19,10 @@ METHODS = (
                     "dropout": 0.7,
                     "weight_decay": 0.0,
                     "cosine": False,
+                    # The paper's network reads plain values. A flag for exact zeros would also tell real
+                    # rows from SMOTE's.
+                    "flag_repeats": False,
+                    "bands": 1,
                     "learning_rate": 1e-3,
                     "batch_size": 512,
                     "epochs": 30,

@@ -30,6 +30,7 @@ from fraudline.workflows.statements.config import Config, configured_columns
 from fraudline.workflows.statements.folds import GAP_YEARS, Fold, study_fold
 from fraudline.workflows.statements.learning import get_learner
 from fraudline.workflows.statements.reading import Statements, read_statements
+from fraudline.workflows.statements.scores import F_SCORE
 from fraudline.workflows.statements.walk_forward import METRICS, Results, WalkForward
 
 LEARNERS = (
@@ -43,7 +44,6 @@ LEARNERS = (
     ("xgboost", "raw"),
     ("boosted", "all"),
 )
-F_SCORE = "f-score"
 # Each period runs from the first test year, and is this many years longer than the one before.
 PERIOD_STEP = 3
 FEWEST_TRAINING_FRAUDS = 5
@@ -168,7 +168,7 @@ def _measured(results: dict[str, Results], periods: Periods, is_baos: bool) -> l
         blocks.append(Table(["Method", *periods], rows, dict.fromkeys(periods, spec), title))
     by_year = {name: results[name].by_year("roc_auc") for name in _PLOTTED if name in results}
     lines = [Line(name, list(values), list(values.values())) for name, values in by_year.items()]
-    return [*blocks, LinePlot("ROC AUC by test year", lines, "Test year", "ROC AUC", x_format=".0f")]
+    return [*blocks, LinePlot("ROC AUC by test year", lines, "Test year", "ROC AUC")]
 
 
 def _beside_published(results: dict[str, Results], periods: Periods) -> Table:

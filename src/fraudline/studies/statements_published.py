@@ -29,7 +29,7 @@ _TOP_K = (
     ("rusboost, raw", 0.0488, 0.0448),
 )
 _BAOS_FIRMS = {2003: 5981, 2004: 5934, 2005: 5863, 2006: 5908, 2007: 5868, 2008: 5612}
-# Releases of the table may differ by a few rows, and a copy that lacks 1990 serves as well.
+# A copy of the table may differ by a few rows.
 _TOLERANCE = 0.002
 
 

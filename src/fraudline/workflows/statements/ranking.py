@@ -21,10 +21,9 @@ from fraudline.workflows.statements.learning import Learner, fit_learner, get_le
 from fraudline.workflows.statements.ratios import last_year
 from fraudline.workflows.statements.reading import Statements, read_statements
 from fraudline.workflows.statements.reasons import leading_signals, word_reasons
-from fraudline.workflows.statements.scores import F_WEIGHTS, M_SCORE, f_score, f_score_terms
+from fraudline.workflows.statements.scores import F_SCORE, F_WEIGHTS, M_SCORE, f_score, f_score_terms
 from fraudline.workflows.statements.signals import signal_values
 
-F_SCORE = "f-score"
 # With fewer misstated firm-years to learn from, the default does no better than the F-score.
 FRAUDS_FOR_DEFAULT = 15
 # Calibration holds out one misstating firm in four.

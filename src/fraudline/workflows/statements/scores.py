@@ -6,6 +6,8 @@ from polars import col
 
 from fraudline.workflows.statements.ratios import WORKING_CAPITAL, change, divide, last_year, of_assets
 
+F_SCORE = "f-score"
+
 # Dechow, Ge, Larson and Sloan (2011), model 1.
 F_INTERCEPT = -7.893
 F_WEIGHTS = {
