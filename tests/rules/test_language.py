@@ -67,6 +67,7 @@ def test_meaning(detector, rules_of, when, fires):
         ("amount > 5 && items > 1", "&&", "Write AND"),
         ("amount >", ">", "missing"),
         ("(amount > 5", "5", "bracket is not closed"),
+        ("ELSE nullif(", "ELSE nullif(", "not a condition"),
         ("amount", "amount", "A condition is needed"),
         ("5 < amount < 10", "5 < amount < 10", "BETWEEN"),
         ("country = NULL", "country", "IS NULL"),
@@ -198,5 +199,5 @@ def test_awkward_column_names_and_a_clock_of_hours(traffic):
     rules = detector.load_rules({})
     for field in detector.rule_fields.described():
         rules.check(f"{field['name']} IS NULL")
-    with pytest.raises(InputError, match="expiry of rule 'only'"):
+    with pytest.raises(InputError, match="Rule 'only': An expiry is a number"):
         detector.load_rules({"rule": [rule | {"expires": "2025-01-01"}]})

@@ -117,7 +117,7 @@ def test_entries_come_and_go_without_a_reload(detector, rules_of, model_file):
         ("blocked.txt", b"# merchants\n 007 \n\nM1  # since May, at least\n"),
         ("blocked.txt", "007\r\nM1".encode("utf-16")),
         ("blocked.csv", b"Merchant ID,why\n007,fraud\nM1,\n"),
-        ("blocked.csv", b"value;expires\n007;2030-01-01\nM1;\n"),
+        ("blocked.csv", b"value;Expiry date\n007;25/01/2030\nM1; \n"),
     ],
 )
 def test_list_files_keep_ids_as_text(detector, tmp_path, name, contents):
@@ -143,6 +143,7 @@ def test_list_files_keep_ids_as_text(detector, tmp_path, name, contents):
         (BLOCKING, "no list 'blocked'"),
         ('lists.blocked = "gone.txt"\n' + BLOCKING, "Cannot read"),
         ('lists.blocked = "../blocked.txt"\n' + BLOCKING, "rules file's folder"),
+        ('lists.blocked = "empty.txt"\n' + BLOCKING, "is empty"),
         ('lists.blocked = "pairs.txt"\n' + BLOCKING, "Line 2 of"),
         ('lists.blocked = "bare.csv"\n' + BLOCKING, "needs a column headed"),
         ('lists.blocked = [{value = "1", expires = "soon"}]\n' + BLOCKING, "entry 1"),
@@ -150,12 +151,24 @@ def test_list_files_keep_ids_as_text(detector, tmp_path, name, contents):
     ],
 )
 def test_a_bad_file_names_the_cause(detector, tmp_path, text, words):
+    (tmp_path / "empty.txt").touch()
     (tmp_path / "pairs.txt").write_text("M1\nM2, M3\n")
     (tmp_path / "bare.csv").write_text("M1\nM2\nM3\n")
     (tmp_path / "rules.toml").write_text(text)
     with pytest.raises(InputError) as raised:
         detector.load_rules(tmp_path / "rules.toml")
     assert words in str(raised.value)
+
+
+def test_a_list_file_can_date_its_entries(detector, tmp_path):
+    (tmp_path / "blocked.csv").write_text("value,expires\nA,04/03/2030\nB,25/03/2030\nB,01/01/2030\nC,\n")
+    (tmp_path / "rules.toml").write_text(f'lists.blocked = "blocked.csv"\n{BLOCKING}')
+    entries = detector.load_rules(tmp_path / "rules.toml").lists["blocked"].entries()
+    assert [entry.get("expires") for entry in entries] == [
+        "2030-03-04T00:00:00Z",
+        "2030-03-25T00:00:00Z",
+        None,
+    ]
 
 
 def test_rules_given_as_text_read_no_file(detector, tmp_path, monkeypatch):

@@ -17,6 +17,8 @@ MOST_RULES = 5_000
 MOST_CHARACTERS = 1_000_000
 LONGEST_NAME = 100
 LONGEST_REASON = 500
+# The scored table joins names with semicolons.
+_NOT_IN_NAMES = re.compile(r"[;\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _LIST_NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
 
 
@@ -71,9 +73,9 @@ def _rule(table: Any, number: int, where: str) -> Rule:
     if isinstance(table.get("expires"), date):
         table = {**table, "expires": table["expires"].isoformat()}
     rule = _convert(table, Rule, what)
-    name, action = masked(rule.name.strip()), rule.action.strip().lower()
-    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable() or ";" in name:
-        raise InputError(f"{what} needs a name of 1 to {LONGEST_NAME} characters, on one line, with no ';'.")
+    name, action = masked(" ".join(rule.name.split())), rule.action.strip().lower()
+    if not 0 < len(name) <= LONGEST_NAME or _NOT_IN_NAMES.search(name):
+        raise InputError(f"{what} needs a name of 1 to {LONGEST_NAME} characters, with no ';'.")
     if action not in ACTION_NAMES:
         hint = (
             " For a shadow rule, add shadow = true."

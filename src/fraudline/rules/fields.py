@@ -105,15 +105,29 @@ class Fields:
             return read_issuer(str(value)) or read_id(str(value))
         return self.schema.clean_value(column.name, value)
 
-    def moment(self, expires: Any) -> int:
-        """An expiry on the transactions' own clock, in microseconds."""
+    @property
+    def time_column(self) -> Column:
+        """The clock that expiries go by."""
         if self.schema.time is None:
             raise InputError("Nothing can expire, as the detector has no time column.")
-        return int(self.schema.clean_value(self.schema.time, expires))
+        return self.schema.column(self.schema.time)
+
+    @property
+    def expiry_form(self) -> str:
+        is_calendar = self.schema.clock == "calendar"
+        return "a date such as 2030-01-31" if is_calendar else f"a number, as in '{self.schema.time}'"
+
+    def moment(self, expires: Any) -> int:
+        """An expiry in microseconds."""
+        name = self.time_column.name
+        try:
+            return int(self.schema.clean_value(name, expires))
+        except InputError:
+            raise InputError(f"An expiry is {self.expiry_form}, not {quoted(expires)}.") from None
 
     def moment_as_written(self, moment: int) -> str | float:
         """What `moment` reads back as the same time."""
-        column = self.schema.column(self.schema.time or "")
+        column = self.time_column
         if clock_of(column.unit) != "calendar":
             return moment / time_scale(column)
         return f"{np.datetime64(moment, 'us')}".removesuffix(".000000") + "Z"

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,9 @@ import msgspec
 from fraudline.errors import InputError, did_you_mean
 from fraudline.rules.fields import Fields, Kind, case_fold
 from fraudline.schema.column import Column
+from fraudline.schema.times import parse_times
 from fraudline.schema.tokens import card_digits, passes_luhn
+from fraudline.schema.unreadable import UnreadableError
 from fraudline.tables.contents import as_utf8, read_bytes
 from fraudline.tables.headers import match_names
 from fraudline.tables.places import quoted, row_name
@@ -83,18 +85,24 @@ class NamedList:
         """Whether that column's values are spelt as the entries are."""
         return _spelling(column) == _spelling(self.column)
 
-    def fill(self, entries: Iterable[tuple[Any, Any]], place_of: Callable[[int], str]) -> None:
-        """Add values with their expiries. Blanks are skipped, and a repeat keeps the later expiry."""
+    def fill(
+        self,
+        entries: Iterable[tuple[Any, Any]],
+        place_of: Callable[[int], str],
+        moment: Callable[[Any], int] = int,
+    ) -> None:
+        """Add values with their expiries, which `moment` turns into microseconds.
+
+        Blanks are skipped, and a repeat keeps the later expiry.
+        """
         clean, column, expiries = self._fields.clean_value, self.column, self._expiries
-        moments: dict[Any, float] = {None: math.inf, "": math.inf}
         for index, (value, expires) in enumerate(entries):
             try:
                 if index >= MOST_ENTRIES:
                     raise InputError(f"A list holds at most {MOST_ENTRIES:,} entries.")
-                if isinstance(expires, list | dict) or expires not in moments:
-                    moments[expires] = self._fields.moment(expires)
+                expiry = math.inf if expires is None else moment(expires)
                 if value is not None and (key := clean(column, value)) is not None:
-                    expiries[key] = max(moments[expires], expiries.get(key, -math.inf))
+                    expiries[key] = max(expiry, expiries.get(key, -math.inf))
             except InputError as error:
                 raise InputError(f"List '{self.name}', {place_of(index)}: {error}") from None
         numbers = [digits for value in islice(expiries, 100) if (digits := card_digits(str(value)))]
@@ -155,9 +163,9 @@ class ListFinder:
         inline = (
             (each.value, each.expires) if isinstance(each, Entry) else (each, None) for each in source.values
         )
-        entries.fill(inline, lambda index: f"entry {index + 1}")
+        entries.fill(inline, lambda index: f"entry {index + 1}", self._fields.moment)
         if source.file is not None:
-            _fill_from_file(entries, self._path(name, source.file))
+            _fill_from_file(entries, self._path(name, source.file), self._fields)
         return entries
 
     def _path(self, name: str, file: str) -> Path:
@@ -168,30 +176,41 @@ class ListFinder:
         return self._folder / file
 
 
-def _fill_from_file(entries: NamedList, path: Path) -> None:
+def _fill_from_file(entries: NamedList, path: Path, fields: Fields) -> None:
     """A .txt file has a value on each line. Any other is a table, with an optional `expires` column."""
     headings = ("value", entries.column.name, entries.name)
     if path.suffix.lower() in (".txt", ""):
         entries.fill(zip(_lines(path), repeat(None)), lambda index: f"line {index + 1} of {path}")
         return
     table = read_table(path)
-    found = match_names((*headings, "expires"), table.columns)
+    found = match_names(headings, table.columns)
     heading = next((found[name] for name in headings if name in found), None)
     if heading is None:
         raise InputError(
             f"{path} needs a column headed 'value' or '{entries.column.name}'. "
             "For a list with no heading, use a .txt file."
         )
-    expiries: Iterator[Any] = iter(table[found["expires"]].to_list()) if "expires" in found else repeat(None)
+    expiries: Iterable[int | None] = repeat(None)
+    if expires := next((name for name in table.columns if name.lower().startswith("expir")), None):
+        try:
+            expiries = parse_times(table[expires], unit=fields.time_column.unit).to_list()
+        except UnreadableError as error:
+            place = row_name(table, error.index or 0)
+            raise InputError(f"The expiry in {place} is unclear. Write {fields.expiry_form}.") from None
     entries.fill(zip(table[heading].to_list(), expiries, strict=False), lambda index: row_name(table, index))
 
 
 def _lines(path: Path) -> list[str]:
     """With comments blanked. A # inside a value, as in `STORE #12`, starts none."""
     try:
-        text = _COMMENT.sub("", as_utf8(read_bytes(path), None, str(path)).decode())
+        contents = read_bytes(path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if not contents:
+        raise InputError(
+            f"{path} is empty, as a failed export would be. If it is meant to be, put a # in it."
+        )
+    text = _COMMENT.sub("", as_utf8(contents, None, str(path)).decode())
     if separator := _SEPARATOR.search(text):
         line = len(text[: separator.end()].splitlines())
         raise InputError(

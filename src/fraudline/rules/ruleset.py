@@ -123,9 +123,9 @@ class RuleSet:
         except RuleError as error:
             raise RuleError(error.problem, error.when, (error.start, error.end), rule.name, where) from None
         except InputError as error:
-            raise InputError(f"The expiry of rule '{rule.name}'{where} is not valid. {error}") from None
+            raise InputError(f"Rule '{rule.name}'{where}: {error}") from None
         builder = compiler.builder
-        in_force = builder.step(Op.LESS, builder.column(self.fields.schema.time or ""), expiry)
+        in_force = builder.step(Op.LESS, builder.column(self.fields.time_column.name), expiry)
         return compiled._replace(register=builder.step(Op.AND, compiled.register, in_force))
 
 

@@ -50,6 +50,9 @@ def parse(when: str) -> exp.Expr:
         raise _unexpected(error, tokens, when) from None
     except RecursionError:
         raise RuleError("The condition is nested too deeply.", when, (0, 1)) from None
+    except (ValueError, IndexError):
+        # The parser raises these for some scraps of statements, and of functions that rules do not have.
+        tree = None
     if tree is None:
         raise RuleError("This is not a condition.", when, (0, len(when)))
     return tree
@@ -108,6 +111,8 @@ def _tokens(when: str) -> list[Token]:
             raise RuleError(
                 "A rule is one condition, as after WHERE. It cannot hold a statement.", when, span
             )
+        if token.token_type in (TokenType.ARROW, TokenType.DARROW):
+            raise RuleError("Name a nested field with dots, as in card.country.", when, span)
         if token.token_type is TokenType.VAR and set(token.text) & set("\u2018\u2019\u201c\u201d"):
             raise RuleError("Text goes in straight single quotes, as in 'US'.", when, span)
     return tokens

@@ -108,7 +108,7 @@ def _cautions(rules: RuleSet, tally: Tally, unknown_share: float) -> list[str]:
     if tally.learned:
         notes.append(
             f"The model learned from {tally.learned:,} of these rows ({tally.learned / tally.rows:.0%}). "
-            "Its scores there are too good, so rules seem to add less than they will, and rules on `score` "
+            "Its scores there are too good, so rules seem to add less than they will, and rules on the score "
             "seem better."
         )
     if weight := rules.fields.schema.weight:

@@ -94,7 +94,9 @@ def mine_sample(
         {"rule": [_rule(name, when, proof) for name, (when, _, proof) in zip(names, kept, strict=True)]}
     )
     unknown = float((sample.truth == UNKNOWN).mean())
-    notes += (periods, f"{dropped:,} more candidates were too weak, or did not hold in the later period.")
+    notes += (periods,)
+    if dropped:
+        notes += (f"Candidates that were too weak, or did not hold in the later period: {dropped:,}.",)
     if unknown:
         notes += (f"The truth is unknown for {unknown:.1%} of rows, which are left out.",)
     listed = [
