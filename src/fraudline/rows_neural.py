@@ -2,10 +2,10 @@
 
 from fraudline.models.pipeline import Method, Step
 
-# SMOTE and Tomek links find neighbours by plain distance.
-_SCALE = Step("scale", "prepare.scalers:StandardScaler")
+# SMOTE and Tomek links find neighbours by plain distance. The network draws in long tails itself.
+_SCALE = Step("scale", "prepare.scalers:StandardScaler", {"tame": False})
 _SMOTE_TOMEK = Step("sample", "sampling.smote:SmoteTomek")
-_RECENT = 9
+_RECENT = 4
 
 
 def _recurrent(name: str, network: str, *, cell: str, bidirectional: bool) -> Method:
@@ -15,7 +15,7 @@ def _recurrent(name: str, network: str, *, cell: str, bidirectional: bool) -> Me
         f"SMOTE and Tomek links, then {network} over the payer's recent transactions (Sadgali et al. 2021)",
         (_SCALE, _SMOTE_TOMEK, model),
         recent=_RECENT,
-        most_legitimate=40_000,
+        most_legitimate=50_000,
     )
 
 
@@ -36,7 +36,13 @@ METHODS = (
         "A risk score sends normal transactions to an SVM, and critical ones to a bidirectional GRU",
         (Step("model", "models.tiered:Tiered"),),
         recent=_RECENT,
-        most_legitimate=40_000,
+        most_legitimate=50_000,
+    ),
+    Method(
+        "blend",
+        "The default's trees and a feed-forward network, averaged",
+        (Step("model", "models.blend:Blend"),),
+        most_legitimate=250_000,
     ),
     Method(
         "cso-dcnn",

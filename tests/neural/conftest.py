@@ -30,5 +30,9 @@ def planted():
     X[:, 0] = random.lognormal(4, 1, len(X))
     X[:, 1] = random.integers(5, size=len(X))
     y = ((X[:, 0] > 100) & (X[:, 1] == 2)).astype(np.int8)
-    features = [Feature("amount"), Feature("channel", levels=5), *(Feature(f"noise {n}") for n in range(6))]
+    features = [
+        Feature("amount", meaning="amount"),
+        Feature("channel", levels=5, meaning="channel"),
+        *(Feature(f"noise {n}") for n in range(6)),
+    ]
     return Table(features, *(Examples(X[part], y[part]) for part in np.s_[:3000, 3000:4000, 4000:]))

@@ -51,7 +51,7 @@ def test_onnx_and_torch_agree(trained, planted):
 def test_a_score_does_not_depend_on_its_batch(trained, planted):
     model, X = trained[0], planted.test.X
     alone = [model.decision_function(row[None])[0] for row in X[:40]]
-    assert model.decision_function(X)[:40] == pytest.approx(alone, abs=1e-6)
+    assert model.decision_function(X)[:40].tolist() == alone
     assert model.decision_function(X[:0]).shape == (0,)
 
 
@@ -86,7 +86,7 @@ def test_recurrent_networks_learn_what_only_order_reveals(name):
 
 
 def test_a_blank_first_met_in_scoring_reads_as_the_median(planted):
-    model = planted.fit(Mlp(epochs=1))
+    model = planted.fit(Mlp(epochs=1, bands=1))
     X = planted.test.X[[0, 0]].copy()
     X[:, 0] = np.nan, np.median(planted.training.X[:, 0])
     blank, median = model.decision_function(X)

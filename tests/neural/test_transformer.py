@@ -58,7 +58,7 @@ def test_int8_has_fixed_scales_and_stays_close(planted, monkeypatch):
     X = planted.test.X[:100]
     assert rounded.decision_function(X) == pytest.approx(exact.decision_function(X), abs=0.1)
     alone = [rounded.decision_function(row[None])[0] for row in X]
-    assert rounded.decision_function(X) == pytest.approx(alone, abs=1e-6)
+    assert rounded.decision_function(X).tolist() == alone
 
 
 def test_int8_is_dropped_where_validation_shows_a_loss_or_is_absent(planted, monkeypatch):

@@ -38,6 +38,10 @@ class Network(Classifier):
     alpha: float = 0.5
     gamma: float = 0.0
     mixup: float = 0.0
+    # Inputs beside a number's value: whether it is the column's most repeated one, and the fraud rate of its
+    # band. False and 1 turn them off.
+    flag_repeats: bool = True
+    bands: int = 6
     # Stop training after this long, and keep the best weights so far.
     seconds: float | None = None
     features: Sequence[Feature] | None = None
@@ -63,9 +67,12 @@ class Network(Classifier):
         recipe = Recipe(**{field.name: settings[field.name] for field in fields(Recipe)})
         X, y, weight = training
         features = described(self.features, X.shape[1])
+        profile = profile_columns(
+            training, features, flag_repeats=self.flag_repeats, bands=self.bands, seed=self.random_state
+        )
         with seeded(self.random_state):
             network = WholeNetwork(
-                ColumnEncoder(profile_columns(training, features, self.random_state)),
+                ColumnEncoder(profile),
                 self._body(training, features),
                 fraud_rate=float(np.average(y, weights=weight)),
             )

@@ -26,10 +26,12 @@ def _require_seconds(name: str, value: object) -> None:
 _CHECKS: dict[str, Callable[[str, Any], None]] = {
     **dict.fromkeys(("epochs", "batch_size", "patience", "trial_rows", "trial_epochs"), require_count),
     **dict.fromkeys(("width", "feed_forward"), _require_width),
-    **dict.fromkeys(("layers", "heads", "rounds"), _require_few),
+    **dict.fromkeys(("layers", "heads", "bands", "rounds"), _require_few),
     **dict.fromkeys(("weight_decay", "gamma", "mixup", "l2"), require_number),
     **dict.fromkeys(("dropout", "drop_path", "negative_slope"), partial(require_number, most=0.99)),
-    **dict.fromkeys(("cosine", "bidirectional", "int8"), partial(require_choice, choices=(True, False))),
+    **dict.fromkeys(
+        ("cosine", "bidirectional", "int8", "flag_repeats"), partial(require_choice, choices=(True, False))
+    ),
     "alpha": partial(require_number, least=0.01, most=0.99),
     "cell": partial(require_choice, choices=("gru", "lstm")),
     "learning_rate": require_positive,

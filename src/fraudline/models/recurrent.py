@@ -25,10 +25,10 @@ class Recurrent(Network):
     cell: str = "gru"
     bidirectional: bool = True
     width: int = 64
-    tokens: int = 32
-    dropout: float = 0.3
+    tokens: int = 16
+    dropout: float = 0.1
     epochs: int = 8
-    learning_rate: float = 2e-3
+    learning_rate: float = 4e-3
     patience: int = 4
     stop_on: str = "average_precision"
 

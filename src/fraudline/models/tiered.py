@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import logit
 
-from fraudline.errors import InputError
 from fraudline.features.columns import Feature
 from fraudline.models.base import Classifier, probabilities
+from fraudline.models.inner import inner_method
 from fraudline.models.linear import Logistic
 from fraudline.models.pipeline import Examples, Method, Pipeline, Step, fit_pipeline
 from fraudline.models.risk_score import RiskScore
@@ -18,22 +18,23 @@ from fraudline.models.strongest import strongest_columns
 from fraudline.neural import require_torch
 from fraudline.prepare.base import described
 from fraudline.prepare.settings import require_count, require_number
+from fraudline.schema.roles import Tag
 from fraudline.stored import State
 from fraudline.threads import over_rows
 
-_SCALE = Step("scale", "prepare.scalers:StandardScaler")
 _SVM_STEPS = (
-    _SCALE,
+    Step("scale", "prepare.scalers:StandardScaler"),
     Step("impute", "prepare.median:MedianImputer"),
     Step("one_hot", "prepare.one_hot:OneHotEncoder"),
     Step("model", "models.linear:LinearSvm"),
 )
 _GRU_STEPS = (
-    _SCALE,
+    Step("scale", "prepare.scalers:StandardScaler", {"tame": False}),
     Step("sample", "sampling.smote:SmoteTomek"),
     Step("model", "models.recurrent:Recurrent"),
 )
 
+_PAPERS_FACTORS = ("amount", Tag.CHANNEL, Tag.COUNTRY, Tag.MERCHANT_TYPE)
 # A route with fewer validation rows than this of either class is calibrated on all validation rows.
 _FEWEST_TO_CALIBRATE = 20
 _CALIBRATION_ROWS_PER_CLASS = 50_000
@@ -78,7 +79,7 @@ class Tiered(Classifier):
     weights: Mapping[str, float] | None = None
     threshold: float | None = None
     critical_share: float = 0.1
-    strongest: int = 6
+    strongest: int = 0
     svm: Mapping[str, Any] | None = None
     gru: Mapping[str, Any] | None = None
     features: Sequence[Feature] | None = None
@@ -86,7 +87,7 @@ class Tiered(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Validation | None = None) -> Self:
         require_torch()
-        svm, gru = _method("svm", _SVM_STEPS, self.svm), _method("gru", _GRU_STEPS, self.gru)
+        svm, gru = inner_method("svm", _SVM_STEPS, self.svm), inner_method("gru", _GRU_STEPS, self.gru)
         training, held_out = as_rows(*self._examples(X, y), sample_weight), usable(validation)
         if held_out is None:
             training, held_out = last_fifth_apart(training)
@@ -135,13 +136,13 @@ class Tiered(Classifier):
 
     def _fit_router(self, training: Rows, features: Sequence[Feature], candidates: np.ndarray) -> None:
         require_number("critical_share", self.critical_share, most=1.0)
-        require_count("strongest", self.strongest, least=1, most=100)
+        require_count("strongest", self.strongest, least=0, most=100)
         X, y, weight = training
-        narrowed = (X[:, candidates], y, weight)
-        chosen = strongest_columns(
-            narrowed, [features[c] for c in candidates], self.strongest, self.random_state
-        )
-        self.risk_ = RiskScore.fit(training, features, candidates[chosen].tolist(), self.weights or {})
+        columns = [column for column, feature in enumerate(features) if feature.meaning in _PAPERS_FACTORS]
+        if extra := max(self.strongest, not columns):
+            narrowed, named = (X[:, candidates], y, weight), [features[column] for column in candidates]
+            columns += candidates[strongest_columns(narrowed, named, extra, self.random_state)].tolist()
+        self.risk_ = RiskScore.fit(training, features, columns, self.weights or {})
         if self.threshold is None:
             risk = self.risk_.log_odds(X)
             self.cut_ = float(
@@ -169,9 +170,3 @@ class Tiered(Classifier):
         margin = pipeline.margin(X[:, columns])
         line = Logistic().fit(margin[:, None], y, sample_weight=weight)
         return Route(pipeline, columns, max(float(line.coef_[0]), _FLATTEST_SLOPE), line.intercept_)
-
-
-def _method(name: str, steps: tuple[Step, ...], settings: Mapping[str, Any] | None) -> Method:
-    if not isinstance(settings, Mapping | None):
-        raise InputError(f"The setting '{name}' must be a table of that model's settings, not {settings!r}.")
-    return Method(name, "", steps).with_settings(settings or {})

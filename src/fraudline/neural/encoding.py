@@ -1,4 +1,8 @@
-"""The first layer of every network: it takes the feature matrix as it is, blanks and categories included."""
+"""The first layer of every network: it takes the feature matrix as it is, blanks and categories included.
+
+It uses only arithmetic that rounds one way. ONNX Runtime's logarithms and reductions round differently by a
+value's place in the batch, and a row's score must not depend on that.
+"""
 
 import numpy as np
 import torch
@@ -7,29 +11,44 @@ from torch import Tensor, nn
 from fraudline.neural.profile import ColumnProfile
 
 # Every feature becomes this many numbers.
-CHANNELS = 3
-# About 3,000 times a column's spread. Nothing wilder, infinity included, reads differently.
-_LARGEST_VALUE = 8.0
+CHANNELS = 4
+# A scaled value is kept about linear near the centre, and approaches this in the tails.
+_LARGEST_VALUE = 10.0
 
 
 class ColumnEncoder(nn.Module):
-    """Turn (rows, features) into (rows, features, CHANNELS).
+    """Turn (rows, features) into (rows, features, CHANNELS)."""
 
-    A number becomes its scaled value, with long tails drawn in by a logarithm, a flag for a blank, and a
-    flag for the column's most repeated value. A smooth function cannot tell a balance of exactly zero from
-    one near it, and fraud often shows in just that.
+    order: Tensor
 
-    A category becomes a learned embedding, which starts from the category's fraud rate.
+    def __init__(self, profile: ColumnProfile) -> None:
+        super().__init__()
+        self.width = len(profile.centre)
+        self.numbers = _Numbers(profile)
+        self.categories = _Categories(profile) if profile.category_lifts else None
+        order = np.arange(self.width)
+        order[list(profile.category_lifts)] = self.width + np.arange(len(profile.category_lifts))
+        self.register_buffer("order", torch.tensor(order))
+
+    def forward(self, X: Tensor) -> Tensor:
+        if self.categories is None:
+            return self.numbers(X)
+        return torch.cat((self.numbers(X), self.categories(X)), dim=1).index_select(1, self.order)
+
+
+class _Numbers(nn.Module):
+    """A number becomes its scaled value, flags for a blank and the most repeated value, and its band's lift.
+
+    The last two give a network what smooth functions learn slowly or never: that a balance is exactly zero, or
+    that an amount is just over a limit.
     """
 
     centre: Tensor
     spread: Tensor
     has_blanks: Tensor
-    spike: Tensor
-    category_columns: Tensor
-    blank_codes: Tensor
-    first_rows: Tensor
-    order: Tensor
+    repeated: Tensor
+    edges: Tensor
+    rises: Tensor
 
     def __init__(self, profile: ColumnProfile) -> None:
         super().__init__()
@@ -37,36 +56,45 @@ class ColumnEncoder(nn.Module):
         self.register_buffer("spread", _floats(profile.spread).clamp(min=1e-30))
         # The weights on a flag that training never raised would be noise.
         self.register_buffer("has_blanks", _floats(profile.has_blanks))
-        self.register_buffer("spike", _floats(profile.spike))
-        lifts, width = profile.lifts, len(profile.centre)
-        self.has_categories = bool(lifts)
-        if not lifts:
-            return
-        columns, sizes = list(lifts), np.array([len(lift) for lift in lifts.values()])
-        lift = _floats(np.concatenate(list(lifts.values())))
-        # Noise tells codes of equal lift apart. One that training never saw has no lift, and stays at zero.
-        noise = 0.3 * torch.randn(len(lift), CHANNELS - 1) * (lift[:, None] != 0)
-        start = torch.column_stack((lift / 2, noise))
-        order = np.arange(width)
-        order[columns] = width + np.arange(len(columns))
-        self.embedding = nn.Embedding.from_pretrained(start, freeze=False)
-        self.register_buffer("category_columns", torch.tensor(columns))
-        self.register_buffer("blank_codes", _floats(sizes - 1))
-        self.register_buffer("first_rows", torch.tensor(sizes.cumsum() - sizes))
-        self.register_buffer("order", torch.tensor(order))
+        self.register_buffer("repeated", _floats(profile.repeated))
+        self.bands = profile.band_lifts.shape[1]
+        # Every value but a blank passes the first edge, and the rises that it passes add up to its lift.
+        self.register_buffer("edges", _floats(np.insert(profile.edges, 0, -np.inf, axis=1).T))
+        self.register_buffer("rises", _floats(np.diff(profile.band_lifts / 2, prepend=0).T))
 
     def forward(self, X: Tensor) -> Tensor:
         blank = X.isnan()
-        scaled = (torch.where(blank, self.centre, X) - self.centre) / self.spread
-        value = scaled.sign() * (1 + scaled.abs()).log().clamp(max=_LARGEST_VALUE)
-        numbers = torch.stack((value, blank.float() * self.has_blanks, X.eq(self.spike).float()), dim=2)
-        if not self.has_categories:
-            return numbers
-        codes = X.index_select(1, self.category_columns)
+        scaled = ((torch.where(blank, self.centre, X) - self.centre) / self.spread).clamp(-1e9, 1e9)
+        value = scaled / (1 + scaled.abs() / _LARGEST_VALUE)
+        lift = torch.zeros_like(value)
+        for band in range(self.bands):
+            lift = lift + X.gt(self.edges[band]).float() * self.rises[band]
+        return torch.stack((value, blank.float() * self.has_blanks, X.eq(self.repeated).float(), lift), dim=2)
+
+
+class _Categories(nn.Module):
+    """A category becomes a learned embedding, which starts from its lift. An unknown code reads as a blank."""
+
+    columns: Tensor
+    blank_codes: Tensor
+    first_rows: Tensor
+
+    def __init__(self, profile: ColumnProfile) -> None:
+        super().__init__()
+        lifts = list(profile.category_lifts.values())
+        lift, sizes = _floats(np.concatenate(lifts)), np.array([len(of_column) for of_column in lifts])
+        # Noise tells codes of equal lift apart. One that training never saw has no lift, and stays at zero.
+        noise = 0.3 * torch.randn(len(lift), CHANNELS - 1) * (lift[:, None] != 0)
+        self.embedding = nn.Embedding.from_pretrained(torch.column_stack((lift / 2, noise)), freeze=False)
+        self.register_buffer("columns", torch.tensor(list(profile.category_lifts)))
+        self.register_buffer("blank_codes", _floats(sizes - 1))
+        self.register_buffer("first_rows", torch.tensor(sizes.cumsum() - sizes))
+
+    def forward(self, X: Tensor) -> Tensor:
+        codes = X.index_select(1, self.columns)
         codes = torch.where((codes >= 0) & (codes < self.blank_codes), codes, self.blank_codes)
-        categories = self.embedding(codes.long() + self.first_rows)
-        return torch.cat((numbers, categories), dim=1).index_select(1, self.order)
+        return self.embedding(codes.long() + self.first_rows)
 
 
 def _floats(values: np.ndarray) -> Tensor:
-    return torch.tensor(values, dtype=torch.float32)
+    return torch.tensor(np.ascontiguousarray(values), dtype=torch.float32)

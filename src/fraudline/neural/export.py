@@ -11,7 +11,7 @@ from fraudline.neural.whole import WholeNetwork
 def to_onnx(network: WholeNetwork) -> bytes:
     """A graph from `features` (rows, columns) to `logit` (rows), with its weights inside."""
     file = io.BytesIO()
-    example = network.encoder.centre[None]
+    example = torch.zeros(1, network.encoder.width)
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but takes milliseconds where torch.export takes seconds.
         warnings.simplefilter("ignore", DeprecationWarning)

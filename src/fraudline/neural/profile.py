@@ -8,10 +8,15 @@ import numpy as np
 
 @dataclass(frozen=True)
 class ColumnProfile:
+    """Each array has a row for each column. A lift is the log of a fraud rate over the overall one."""
+
     centre: np.ndarray
     spread: np.ndarray
     has_blanks: np.ndarray
     # The most repeated value, or NaN where none stands out.
-    spike: np.ndarray
-    # For each category's column: every code's log lift in fraud rate, and last a blank's.
-    lifts: Mapping[int, np.ndarray]
+    repeated: np.ndarray
+    # The rising edges between a number's bands, and each band's lift.
+    edges: np.ndarray
+    band_lifts: np.ndarray
+    # For each category's column: every code's lift, and last a blank's.
+    category_lifts: Mapping[int, np.ndarray]

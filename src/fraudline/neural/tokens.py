@@ -27,9 +27,13 @@ class FeatureTokens(nn.Module):
     def __init__(self, columns: Sequence[int], width: int) -> None:
         super().__init__()
         self.pick = Columns(columns)
-        self.weights = nn.Parameter(torch.randn(len(columns), CHANNELS, width) / width**0.5)
+        self.weights = nn.Parameter(torch.randn(CHANNELS, len(columns), width) / width**0.5)
         self.identity = nn.Parameter(torch.randn(len(columns), width) / width**0.5)
 
     def forward(self, encoded: Tensor) -> Tensor:
-        by_feature = self.pick(encoded).transpose(0, 1)
-        return (by_feature @ self.weights).transpose(0, 1) + self.identity
+        picked = self.pick(encoded)
+        # Not a batched matrix product, which ONNX Runtime would round differently for a single row.
+        tokens: Tensor = self.identity
+        for channel in range(CHANNELS):
+            tokens = tokens + picked[:, :, channel, None] * self.weights[channel]
+        return tokens

@@ -88,7 +88,7 @@ def train(network: WholeNetwork, training: Rows, validation: Rows | None, recipe
 
 def logits(network: WholeNetwork, X: np.ndarray) -> np.ndarray:
     """Score in full precision, as the exported network will."""
-    device = network.encoder.centre.device
+    device = next(network.parameters()).device
     network.eval()
     with torch.no_grad():
         batches = torch.tensor(X).split(_SCORING_BATCH)
