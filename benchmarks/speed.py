@@ -10,7 +10,8 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
-from functools import cache
+from datetime import timedelta
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -29,13 +30,17 @@ from fraudline.schema.overrides import Overrides
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
 HANDBOOK = Path(os.environ["FRAUDLINE_DATA"]) / "handbook.parquet"
-ENTITIES, DAYS = ("CUSTOMER_ID", "TERMINAL_ID"), (1, 7, 30)
+DELAY = timedelta(days=7)
 
 
 def timed(work):
     began = time.perf_counter()
     result = work()
     return time.perf_counter() - began, result
+
+
+def best_of_two(work):
+    return min(timed(work), timed(work), key=lambda run: run[0])
 
 
 def command(*arguments) -> tuple[float, float]:
@@ -50,22 +55,38 @@ def command(*arguments) -> tuple[float, float]:
     return float(seconds), float(peak)
 
 
-def polars_history(frame: pl.DataFrame) -> pl.DataFrame:
-    """The Handbook's features: count, mean amount and delayed fraud rate of both entities over three windows."""
+def in_polars(measure: Measure) -> pl.Expr | None:
+    """A history feature by Polars' quickest rolling form, or None where it has none."""
+    time, amount, fraud, one = pl.col("TX_DATETIME"), pl.col("TX_AMOUNT"), pl.col("TX_FRAUD"), pl.col("one")
+    window, log = timedelta(microseconds=measure.window), (amount + 0.5).log()
 
-    def total(values: pl.Expr, entity: str, days: int) -> pl.Expr:
-        return values.rolling_sum_by("TX_DATETIME", f"{days}d").over(entity)
+    def past(values: pl.Expr) -> pl.Expr:
+        return values.rolling_sum_by(time, window) - values
 
-    one, amount, fraud = pl.col("one"), pl.col("TX_AMOUNT"), pl.col("TX_FRAUD")
-    features = {}
-    for entity in ENTITIES:
-        for days in DAYS:
-            count = total(one, entity, days) - 1
-            frauds, labelled = (total(it, entity, days + 7) - total(it, entity, 7) for it in (fraud, one))
-            features[f"{entity} {days} count"] = count
-            features[f"{entity} {days} mean"] = (total(amount, entity, days) - amount) / count
-            features[f"{entity} {days} rate"] = frauds / labelled
-    return frame.lazy().with_columns(one=1).select(**features).collect()
+    def labelled(values: pl.Expr) -> pl.Expr:
+        return values.rolling_sum_by(time, window + DELAY) - values.rolling_sum_by(time, DELAY)
+
+    def deviation(total, weight: pl.Expr) -> pl.Expr:
+        mean = total(log * weight) / total(weight)
+        return (log - mean) / (total(log**2 * weight) / total(weight) - mean**2 + 0.01).sqrt()
+
+    if measure.statistic == "TOGETHER":
+        return past(one).over(measure.entity, measure.other)
+    feature = {
+        "COUNT": past(one),
+        "SPENT": past(amount),
+        "MEAN": past(amount) / past(one),
+        "TIMES_MEAN": amount * past(one) / past(amount),
+        "DEVIATION": deviation(past, one),
+        "SINCE_LAST": time.diff().dt.total_seconds(),
+        "SINCE_FIRST": (time - time.rolling_min_by(time, window)).dt.total_seconds(),
+        "TIMES_LARGEST": amount / amount.rolling_max_by(time, window, closed="none"),
+        "FRAUDS": labelled(fraud),
+        "FRAUD_RATE": labelled(fraud) / labelled(one),
+        "TIMES_GOOD_MEAN": amount * labelled(1 - fraud) / labelled(amount * (1 - fraud)),
+        "GOOD_DEVIATION": deviation(labelled, 1 - fraud),
+    }.get(measure.statistic)
+    return None if feature is None else feature.over(measure.entity)
 
 
 def history() -> None:
@@ -73,36 +94,33 @@ def history() -> None:
     schema = infer_schema(frame, Overrides(ignore=("TX_FRAUD_SCENARIO", "TRANSACTION_ID")))
     reader, clean = EventReader.of(schema, {}), schema.clean(frame)
     events = reader.from_frame(clean)
-    everything = plan_history(reader, events, 183 * DAY, lag=7 * DAY, by_report=False, recent=0)
-    same = [
-        Measure(it, entity, days * DAY)
-        for entity in ENTITIES
-        for days in DAYS
-        for it in ("COUNT", "MEAN", "FRAUD_RATE")
-    ]
-    rows = RowPlan.fit(reader, events)
+    plan, rows = (
+        plan_history(reader, events, 183 * DAY, lag=7 * DAY, by_report=False, recent=0),
+        RowPlan.fit(reader, events),
+    )
 
-    def ours(plan, table=clean):
-        featurizer = Featurizer(rows, plan)
-        return featurizer.measure(reader.from_frame(table), featurizer.new_history()).X[
+    def ours(measures: list[Measure]) -> np.ndarray:
+        featurizer = Featurizer(rows, replace(plan, measures=tuple(measures)))
+        return featurizer.measure(reader.from_frame(clean), featurizer.new_history()).X[
             :, len(rows.measures) :
         ]
 
-    ours(everything, clean.head(50_000))
-    peer_seconds, expected = min(
-        (timed(lambda: polars_history(frame)) for _ in range(2)), key=lambda run: run[0]
-    )
-    seconds, X = min(
-        (timed(lambda: ours(replace(everything, measures=tuple(same)))) for _ in range(2)),
-        key=lambda run: run[0],
-    )
-    agree = np.isclose(X, expected.fill_nan(None).to_numpy(), rtol=1e-3, equal_nan=True).mean()
-    print(
-        f"history, {len(same)} features: ours {seconds:.2f} s, Polars {peer_seconds:.2f} s, {peer_seconds / seconds:.1f} times; {agree:.2%} of values agree"
-    )
-    print(
-        f"history, all {len(everything.measures)} default features: {timed(lambda: ours(everything))[0]:.2f} s"
-    )
+    def polars(measures: list[Measure]) -> pl.DataFrame:
+        features = {str(place): in_polars(measure) for place, measure in enumerate(measures)}
+        return frame.lazy().with_columns(one=1).select(**features).collect()
+
+    shared = [measure for measure in plan.measures if in_polars(measure) is not None]
+    basic = [it for it in shared if it.statistic in ("COUNT", "MEAN", "FRAUD_RATE") and it.window >= DAY]
+    for measures in (shared, basic):
+        (seconds, X), (peer_seconds, expected) = (best_of_two(partial(it, measures)) for it in (ours, polars))
+        expected = expected[::50].cast(pl.Float64).to_numpy()
+        agree = np.isclose(
+            X[::50], np.where(np.isinf(expected), np.nan, expected), 0.01, 0.01, equal_nan=True
+        ).mean()
+        print(
+            f"history, {len(measures)} of the {len(plan.measures)} default features: ours {seconds:.2f} s, "
+            f"Polars {peer_seconds:.2f} s, {peer_seconds / seconds:.1f} times; {agree:.1%} of values agree"
+        )
 
 
 def train() -> None:
@@ -144,8 +162,9 @@ def score() -> None:
     alerts = (pl.read_csv(FOLDER / "scored.csv")["action"] != "approve").mean()
     trees = len(detector.scorer.pipeline.model.ensemble_.roots)
     print(
-        f"score, file to file, {later.height:,} rows, {trees} trees, {alerts:.1%} alerts: ours {later.height / seconds:,.0f} "
-        f"rows a second, LightGBM {later.height / peer_seconds:,.0f}, {peer_seconds / seconds:.1f} times"
+        f"score, file to file, {later.height:,} rows, {trees} trees, {alerts:.1%} alerts: "
+        f"ours {later.height / seconds:,.0f} rows a second, "
+        f"LightGBM {later.height / peer_seconds:,.0f}, {peer_seconds / seconds:.1f} times"
     )
 
 

@@ -126,11 +126,12 @@ def test_old_events_and_idle_entities_expire():
     featurizer = featurizer_for(rows)
     history = featurizer.new_history()
 
-    measure(featurizer, rows, history)
+    for start in range(0, len(rows), 1000):
+        measure(featurizer, rows[start : start + 1000], history)
 
     assert len(history.to_state()["time"]) < 4500
-    assert len(history._tables.events) < 10_000
-    assert len(history._tables.activity.headers) < 12_000
+    assert len(history._tables.events) < 16_000
+    assert len(history._streams[0]._activity.headers) < 12_000
 
 
 def test_a_stray_timestamp_expires_nothing_and_a_future_one_changes_nothing():

@@ -1,7 +1,28 @@
 """How the kernel's functions are compiled."""
 
-from numba import njit
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 # These functions allocate nothing, so they can do without Numba's reference counting, which would otherwise
 # cost more than their work each time an array is passed on.
 compiled = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+# For small functions in the innermost loops, where a call costs more than the body.
+inlined = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any) -> Any:
+    """Start loading an array's first bytes into the processor's cache."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        address = context.make_array(array)(context, builder, arguments[0]).data
+        flags = [ir.IntType(32)(value) for value in (0, 3, 1)]  # a read, kept close, of data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *flags]
+        )
+
+    return types.void(array), generate

@@ -1,13 +1,13 @@
-"""A hash index and a heap over plain arrays, for compiled code whose state must outlive a call."""
+"""A hash index and a sorted queue over plain arrays, for compiled code whose state must outlive a call."""
 
 import numpy as np
 
-from fraudline.features.compiled import compiled
+from fraudline.features.compiled import compiled, inlined
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-@compiled
+@inlined
 def mix(key: int, other: int) -> int:
     """Combine two 64-bit keys. Detector files store the results, so this never changes."""
     mixed = (np.uint64(key) ^ (np.uint64(key) >> np.uint64(29))) * _ODD + np.uint64(other)
@@ -20,7 +20,7 @@ def empty_index(rows: int) -> np.ndarray:
     return np.full(2 << rows.bit_length(), -1, np.int32)
 
 
-@compiled
+@inlined
 def place_of(index: np.ndarray, keys: np.ndarray, key: int) -> int:
     """The place that holds the row with this key, or the empty place where it belongs."""
     place = key & (len(index) - 1)
@@ -41,32 +41,17 @@ def find_rows(index: np.ndarray, keys: np.ndarray, wanted: np.ndarray, out: np.n
         out[i] = index[place_of(index, keys, wanted[i])]
 
 
-@compiled
-def sift_up(heap: np.ndarray, at: int) -> None:
-    """Settle a row just written at the end of a heap, which is ordered by its first column."""
-    while at > 0 and heap[at, 0] < heap[(at - 1) // 2, 0]:
-        _swap(heap, at, (at - 1) // 2)
-        at = (at - 1) // 2
+@inlined
+def enqueue(queue: np.ndarray, head: int, tail: int, rows: np.ndarray) -> None:
+    """Merge rows into `queue[head:tail]`, after their equals. Both are sorted by their first column."""
+    for row in range(len(rows) - 1, -1, -1):
+        while tail > head and queue[tail - 1, 0] > rows[row, 0]:
+            tail -= 1
+            copy(queue[tail], queue[tail + row + 1])
+        copy(rows[row], queue[tail + row])
 
 
-@compiled
-def pop_to_end(heap: np.ndarray, size: int) -> int:
-    """Move a heap's least row just past its end, and return the new size, which is where that row is."""
-    size -= 1
-    _swap(heap, 0, size)
-    at = 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size and heap[child + 1, 0] < heap[child, 0]:
-            child += 1
-        if heap[at, 0] <= heap[child, 0]:
-            break
-        _swap(heap, at, child)
-        at = child
-    return size
-
-
-@compiled
-def _swap(heap: np.ndarray, one: int, other: int) -> None:
-    for column in range(heap.shape[1]):
-        heap[one, column], heap[other, column] = heap[other, column], heap[one, column]
+@inlined
+def copy(source: np.ndarray, target: np.ndarray) -> None:
+    for column in range(min(len(source), len(target))):
+        target[column] = source[column]

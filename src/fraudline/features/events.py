@@ -9,7 +9,7 @@ import polars as pl
 from xxhash import xxh3_64_intdigest
 
 from fraudline.errors import InputError
-from fraudline.features.compiled import compiled
+from fraudline.features.compiled import compiled, inlined
 from fraudline.features.containers import mix
 from fraudline.schema.roles import Tag
 from fraudline.schema.schema import Schema
@@ -52,7 +52,7 @@ def keys_of(texts: Iterable[str | None]) -> np.ndarray:
     return np.fromiter(map(key_of, texts), np.int64)
 
 
-@compiled
+@inlined
 def fingerprint(whole: np.ndarray, real: np.ndarray) -> int:
     """What tells one transaction from another, whatever has since become known of its label."""
     mixed = mix(whole[AT], whole[ID])

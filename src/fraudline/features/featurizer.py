@@ -55,9 +55,7 @@ class Featurizer:
         return tuple(features)
 
     def new_history(self, state: State | None = None) -> History:
-        return History(
-            self.history.layout(self.reader.keys, len(self.rows.measures)), self.reader.keys, state
-        )
+        return History(self.history.layout(self.reader.keys, len(self.rows.measures)), state)
 
     def measure(
         self,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fraudline.features.compiled import compiled
-from fraudline.features.containers import empty_index, index_rows, place_of
+from fraudline.features.compiled import compiled, inlined
+from fraudline.features.containers import copy, empty_index, index_rows, place_of
 
 # The columns of an event. In a log, SPENDS to LOG_SQUARES are running totals.
 TIME, SPENDS, SPENT, LOG_SPENT, LOG_SQUARES, FINGERPRINT, KNOWN_AT, KEYS = range(8)
@@ -35,26 +35,24 @@ def empty_logs(width: int, headers: int = 0, entries: int = 0) -> Logs:
     )
 
 
-def compacted(logs: Logs, floor: int, inserts: int) -> Logs:
-    """A copy without entries up to `floor` and the logs that this empties, with room to grow."""
+def compacted(logs: Logs, floor: int, coming: int) -> Logs:
+    """The logs without entries up to `floor`, in new arrays with room to grow. The old ones are spoilt."""
     headers, entries = _count_live(logs, floor)
-    spare = 2 * inserts * (int(logs.used[_LONGEST]) + 1)
-    fresh = empty_logs(logs.entries.shape[1], 2 * headers + inserts + 1024, 3 * entries + spare + 16_384)
+    room = 4 * (entries + coming) + 2 * int(logs.used[_LONGEST]) + 4096
+    fresh = empty_logs(logs.entries.shape[1], 2 * headers + 1024, room)
     _copy_live(logs, floor, fresh)
     index_rows(fresh.by_key, fresh.headers[:, _KEY], 0, headers)
     return fresh
 
 
-@compiled
-def has_room(logs: Logs, inserts: int) -> bool:
-    free_headers, free_entries = (
-        len(logs.headers) - logs.used[_HEADERS],
-        len(logs.entries) - logs.used[_ENTRIES],
-    )
-    return free_headers >= inserts and free_entries >= 2 * inserts * (logs.used[_LONGEST] + 1)
+@inlined
+def has_room(logs: Logs) -> bool:
+    """Whether any one insertion would fit."""
+    used = logs.used
+    return used[_HEADERS] < len(logs.headers) and used[_ENTRIES] + 2 * used[_LONGEST] + 1 <= len(logs.entries)
 
 
-@compiled
+@inlined
 def bounds(logs: Logs, key: int) -> tuple[int, int]:
     """Where a key's entries start and stop."""
     log = logs.by_key[place_of(logs.by_key, logs.headers[:, _KEY], key)]
@@ -63,14 +61,22 @@ def bounds(logs: Logs, key: int) -> tuple[int, int]:
     return logs.headers[log, _START], logs.headers[log, _START] + logs.headers[log, _SIZE]
 
 
-@compiled
-def after(entries: np.ndarray, start: int, stop: int, time: int) -> int:
-    """The first entry later than `time`. Searches back from `stop`, since the answer is usually near it."""
-    step = 1
-    while stop - step >= start and entries[stop - step, TIME] > time:
-        stop -= step
-        step *= 2
-    start = max(start, stop - step + 1)
+@inlined
+def after(entries: np.ndarray, start: int, stop: int, time: int, guess: int) -> int:
+    """The first entry later than `time`. The search goes out from `guess`, so a good one makes it quick."""
+    guess, step = min(max(guess, start), stop), 1
+    if guess < stop and entries[guess, TIME] <= time:
+        start = guess + 1
+        while start + step <= stop and entries[start + step - 1, TIME] <= time:
+            start += step
+            step *= 2
+        stop = min(stop, start + step - 1)
+    else:
+        stop = guess
+        while stop - step >= start and entries[stop - step, TIME] > time:
+            stop -= step
+            step *= 2
+        start = max(start, stop - step + 1)
     while start < stop:
         middle = (start + stop) >> 1
         if entries[middle, TIME] > time:
@@ -80,7 +86,7 @@ def after(entries: np.ndarray, start: int, stop: int, time: int) -> int:
     return start
 
 
-@compiled
+@inlined
 def total(entries: np.ndarray, start: int, first: int, end: int, column: int) -> int:
     """The sum of a running column over entries `first` up to `end`, in the log that begins at `start`."""
     if end <= first:
@@ -88,27 +94,23 @@ def total(entries: np.ndarray, start: int, first: int, end: int, column: int) ->
     return entries[end - 1, column] - (entries[first - 1, column] if first > start else 0)
 
 
-@compiled
-def insert(logs: Logs, key: int, event: np.ndarray) -> None:
-    """Put an event after all those that are not later than it."""
+@inlined
+def insert(logs: Logs, key: int, event: np.ndarray, floor: int) -> None:
+    """Put an event after all those that are not later than it. Entries up to `floor` may be dropped for room."""
     entries, used = logs.entries, logs.used
     place = place_of(logs.by_key, logs.headers[:, _KEY], key)
     if logs.by_key[place] < 0:
         logs.by_key[place] = used[_HEADERS]
         _open(logs, key, 0, 1)
     header = logs.headers[logs.by_key[place]]
+    if header[_SIZE] == header[_ROOM]:
+        _make_room(entries, used, header, floor)
     start, size = header[_START], header[_SIZE]
-    if size == header[_ROOM]:
-        for offset in range(size):
-            _copy(entries[start + offset], entries[used[_ENTRIES] + offset])
-        start = header[_START] = used[_ENTRIES]
-        header[_ROOM] = 2 * size
-        used[_ENTRIES] += 2 * size
-    at = after(entries, start, start + size, event[TIME])
+    at = after(entries, start, start + size, event[TIME], start + size)
     for later in range(start + size, at, -1):
-        _copy(entries[later - 1], entries[later])
+        copy(entries[later - 1], entries[later])
         _add(event, 1, entries[later])
-    _copy(event, entries[at])
+    copy(event, entries[at])
     if at > start:
         _add(entries[at - 1], 1, entries[at])
     header[_SIZE] = size + 1
@@ -118,7 +120,7 @@ def insert(logs: Logs, key: int, event: np.ndarray) -> None:
 @compiled
 def position(entries: np.ndarray, start: int, stop: int, event: np.ndarray) -> int:
     """Where an event stands in a log, or `stop` if it is not there."""
-    at = after(entries, start, stop, event[TIME]) - 1
+    at = after(entries, start, stop, event[TIME], stop) - 1
     while at >= start and entries[at, TIME] == event[TIME]:
         if entries[at, FINGERPRINT] == event[FINGERPRINT]:
             return at
@@ -134,7 +136,7 @@ def remove(logs: Logs, key: int, event: np.ndarray) -> None:
     if at == stop:
         return
     for later in range(at, stop - 1):
-        _copy(entries[later + 1], entries[later])
+        copy(entries[later + 1], entries[later])
         _add(event, -1, entries[later])
     logs.headers[logs.by_key[place_of(logs.by_key, logs.headers[:, _KEY], key)], _SIZE] -= 1
 
@@ -150,12 +152,28 @@ def _open(logs: Logs, key: int, size: int, room: int) -> int:
 
 
 @compiled
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for column in range(len(target)):
-        target[column] = source[column]
+def _make_room(entries: np.ndarray, used: np.ndarray, header: np.ndarray, floor: int) -> None:
+    """Drop a full log's expired entries, and move it to a larger place unless that freed enough."""
+    start, stop = header[_START], header[_START] + header[_SIZE]
+    first = after(entries, start, stop, floor, start)
+    header[_SIZE] = stop - first
+    if 4 * header[_SIZE] > 3 * header[_ROOM]:
+        header[_START], header[_ROOM] = used[_ENTRIES], 2 * header[_SIZE]
+        used[_ENTRIES] += header[_ROOM]
+    _move(entries[start:stop], first - start, entries[header[_START] :])
 
 
 @compiled
+def _move(log: np.ndarray, first: int, target: np.ndarray) -> None:
+    """Copy a log from entry `first` on, with totals that start there. The target may be the log itself."""
+    if first > 0:
+        for at in range(first, len(log)):
+            _add(log[first - 1], -1, log[at])
+    for at in range(first, len(log)):
+        copy(log[at], target[at - first])
+
+
+@inlined
 def _add(source: np.ndarray, sign: int, target: np.ndarray) -> None:
     for column in range(SPENDS, LOG_SQUARES + 1):
         target[column] += sign * source[column]
@@ -167,7 +185,7 @@ def _count_live(logs: Logs, floor: int) -> tuple[int, int]:
     for log in range(logs.used[_HEADERS]):
         start = logs.headers[log, _START]
         stop = start + logs.headers[log, _SIZE]
-        live = stop - after(logs.entries, start, stop, floor)
+        live = stop - after(logs.entries, start, stop, floor, start)
         headers += live > 0
         entries += live
     return headers, entries
@@ -178,12 +196,9 @@ def _copy_live(logs: Logs, floor: int, fresh: Logs) -> None:
     for log in range(logs.used[_HEADERS]):
         start = logs.headers[log, _START]
         stop = start + logs.headers[log, _SIZE]
-        first = after(logs.entries, start, stop, floor)
+        first = after(logs.entries, start, stop, floor, start)
         size = stop - first
         if size == 0:
             continue
         target = _open(fresh, logs.headers[log, _KEY], size, size + size // 2)
-        for offset in range(size):
-            _copy(logs.entries[first + offset], fresh.entries[target + offset])
-            if first > start:
-                _add(logs.entries[first - 1], -1, fresh.entries[target + offset])
+        _move(logs.entries[start:stop], first - start, fresh.entries[target:])

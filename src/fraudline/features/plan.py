@@ -1,5 +1,6 @@
 """Which history features a table gets: its windows, and the statistics of each entity."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from fraudline.features.columns import Feature, identifier
 from fraudline.features.events import FIRST_KEY, EventReader, Events
-from fraudline.features.kernel import Layout
-from fraudline.features.statistics import TYPICAL_UNITS, Statistic
+from fraudline.features.history import Layout
+from fraudline.features.kernel import Settings
+from fraudline.features.statistics import STATISTIC, TYPICAL_UNITS, WINDOW, Statistic
+from fraudline.features.streams import StreamPlan
 from fraudline.features.timespans import DAY, HOUR, MINUTE, in_short, rounded, usual_range
 from fraudline.schema.roles import Tag
 
@@ -66,26 +69,23 @@ class HistoryPlan:
         def key(name: str | None) -> int:
             return -1 if name is None else keys.index(name)
 
-        streams: dict[tuple[int, int], int] = {}
-        rows = []
+        requests = defaultdict(list)
         for column, measure in enumerate(self.measures, first_column):
             statistic = Statistic[measure.statistic]
             split = self.currency if statistic in _OF_MONEY else None
-            stream = streams.setdefault((key(measure.entity), key(split)), len(streams))
-            part = 2 * stream + (statistic >= Statistic.FRAUD_RATE)
             other = self.currency if statistic is Statistic.STEP_AMOUNT else measure.other
-            rows.append((part, statistic, measure.window, key(other), measure.step or 0, column))
-        table = np.array(sorted(rows, key=lambda row: (row[0], row[2])), np.int64).reshape(-1, 6)
+            request = (statistic, measure.window, key(other), measure.step or 0, column)
+            requests[key(measure.entity), key(split)].append(request)
+        streams = []
+        for (entity, split_key), rows in requests.items():
+            table = np.array(rows, np.int64)
+            of_labels = table[:, STATISTIC] >= Statistic.FRAUD_RATE
+            table = table[np.lexsort((table[:, WINDOW], of_labels))]
+            streams.append(StreamPlan(entity, split_key, table, int((~of_labels).sum())))
         longest = max(self.windows, default=0)
+        # The extra quarter leaves whole windows for events that come a little late.
         return Layout(
-            streams=np.array(list(streams), np.int64).reshape(-1, 2),
-            requests=np.ascontiguousarray(table[:, 1:]),
-            parts=np.searchsorted(table[:, 0], np.arange(2 * len(streams) + 1)),
-            unit=self.unit,
-            lag=self.lag,
-            # The extra quarter leaves whole windows for events that come a little late.
-            reach=longest + longest // 4,
-            by_report=self.by_report,
+            keys, tuple(streams), Settings(self.unit, self.lag, longest + longest // 4, self.by_report)
         )
 
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from fraudline.features.compiled import compiled
+from fraudline.features.compiled import compiled, inlined
 from fraudline.features.logs import (
     KEYS,
     KNOWN_AT,
@@ -73,7 +73,7 @@ class Statistic(IntEnum):
 STATISTIC, WINDOW, KEY, STEP, OUT = range(5)
 
 
-@compiled
+@inlined
 def measure_activity(
     logs: Logs,
     key: int,
@@ -83,12 +83,16 @@ def measure_activity(
     requests: np.ndarray,
     unit: float,
     seen: np.ndarray,
+    guesses: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill in an event's features from the entity's earlier events. Requests come by rising window."""
+    """Fill in an event's features from the entity's earlier events. Requests come by rising window.
+
+    `guesses` keeps where each request's window began last time, which is close if the entity is the same.
+    """
     entries, time = logs.entries, event[TIME]
     start, stop = bounds(logs, key)
-    end = after(entries, start, stop, time)
+    end = after(entries, start, stop, time, stop)
     if known:
         end = position(entries, start, end, event)
     first, window = end, 0
@@ -96,7 +100,7 @@ def measure_activity(
         request = requests[row]
         if request[WINDOW] != window:
             window = request[WINDOW]
-            first = after(entries, start, first, max(time - window, floor))
+            first = guesses[row] = after(entries, start, first, max(time - window, floor), guesses[row])
         statistic = request[STATISTIC]
         if statistic < Statistic.TIMES_LARGEST.value:
             value = _of_window(statistic, entries, start, first, end, event, unit)
@@ -109,7 +113,7 @@ def measure_activity(
         out[request[OUT]] = value
 
 
-@compiled
+@inlined
 def _of_window(
     statistic: int, entries: np.ndarray, start: int, first: int, end: int, event: np.ndarray, unit: float
 ) -> float:
@@ -161,7 +165,7 @@ def _of_habits(
     if statistic == Statistic.SHARE_AT_HOUR.value:
         near = 0
         for at in range(first, end):
-            near += (event[TIME] - entries[at, TIME] + 2 * HOUR) % DAY <= 4 * HOUR
+            near += np.uint64(event[TIME] - entries[at, TIME] + 2 * HOUR) % np.uint64(DAY) <= 4 * HOUR  # type: ignore[assignment]
         return near / (end - first) if end > first else np.nan
     if event[column] == 0:
         return np.nan
@@ -217,7 +221,7 @@ def _of_step(
     )
 
 
-@compiled
+@inlined
 def measure_labels(
     logs: Logs,
     good_key: int,
@@ -227,6 +231,7 @@ def measure_labels(
     floor: int,
     late: bool,
     requests: np.ndarray,
+    guesses: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Fill in an event's features from the entity's labels, which are complete up to `complete`.
@@ -235,10 +240,10 @@ def measure_labels(
     """
     entries, time = logs.entries, event[TIME]
     good_start, good_stop = bounds(logs, good_key)
-    good_end = good_first = after(entries, good_start, good_stop, complete)
+    good_end = good_first = after(entries, good_start, good_stop, complete, good_stop)
     fraud_start, fraud_stop = bounds(logs, fraud_key)
-    fraud_end = after(entries, fraud_start, fraud_stop, time)
-    fraud_complete = fraud_first = after(entries, fraud_start, fraud_end, complete)
+    fraud_end = after(entries, fraud_start, fraud_stop, time, fraud_stop)
+    fraud_complete = fraud_first = after(entries, fraud_start, fraud_end, complete, fraud_end)
     while fraud_end > fraud_start and entries[fraud_end - 1, KNOWN_AT] > time:
         fraud_end -= 1
     window = 0
@@ -247,8 +252,8 @@ def measure_labels(
         if request[WINDOW] != window:
             window = request[WINDOW]
             edge = max(complete - window, floor)
-            good_first = after(entries, good_start, good_first, edge)
-            fraud_first = after(entries, fraud_start, fraud_end, edge)
+            good_first = guesses[row] = after(entries, good_start, good_first, edge, guesses[row])
+            fraud_first = after(entries, fraud_start, fraud_end, edge, fraud_first)
         statistic, value = request[STATISTIC], np.nan
         if statistic == Statistic.FRAUD_RATE.value:
             frauds = _reported(entries, fraud_first, min(fraud_complete, fraud_end), time, late)
@@ -262,7 +267,7 @@ def measure_labels(
         elif statistic <= Statistic.STREAK_AGE.value:
             streak = fraud_first
             if good_end > good_first:
-                streak = after(entries, fraud_first, fraud_end, entries[good_end - 1, TIME])
+                streak = after(entries, fraud_first, fraud_end, entries[good_end - 1, TIME], fraud_end)
             while streak < fraud_end and entries[streak, KNOWN_AT] > time:
                 streak += 1
             if statistic == Statistic.STREAK.value:
@@ -277,7 +282,7 @@ def measure_labels(
         out[request[OUT]] = value
 
 
-@compiled
+@inlined
 def _reported(entries: np.ndarray, first: int, end: int, time: int, late: bool) -> int:
     if not late:
         return end - first
