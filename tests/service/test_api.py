@@ -137,7 +137,7 @@ def test_openapi_has_the_detectors_columns_and_examples_that_work(server):
     assert len(posts) == 5
     for path, call in posts.items():
         answer = server.post(path, call["requestBody"]["content"]["application/json"]["example"])
-        assert "unknown" not in answer or not answer["unknown"]
+        assert isinstance(answer, list) or not any(map(answer.get, ("unknown", "flag", "too_old")))
     for reference in json.dumps(document).split('"#/components/schemas/')[1:]:
         assert reference.partition('"')[0] in document["components"]["schemas"]
 

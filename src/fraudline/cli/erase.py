@@ -37,9 +37,7 @@ def erase(
         schema = load_active_model(service.journal).schema
         column = schema.column(entity).name if entity else schema.payer
         if column is None or column not in schema.entities:
-            raise InputError(
-                f"Name an entity column with --entity. There are: {', '.join(schema.entities) or 'none'}."
-            )
+            raise InputError(f"--entity must name an entity column: {', '.join(schema.entities) or 'none'}.")
         clean = schema.clean_value(column, value or typer.prompt(column, hide_input=True))
         if clean is None:
             raise InputError("The value to erase is blank.")

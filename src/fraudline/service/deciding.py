@@ -52,7 +52,7 @@ def _admit(
 
 def _score(ledger: Ledger, transactions: list[Transaction]) -> None:
     model = ledger.model
-    rows, entries = zip(*transactions, strict=True)
+    rows, entries = [each.row for each in transactions], [each.entry for each in transactions]
     decisions = model.detector.decide_rows(rows, [entry.id for entry in entries])
     features = decisions.features.astype(FEATURE_TYPE, copy=False)
     routes = [None] * len(rows) if decisions.route is None else decisions.route.tolist()
@@ -71,9 +71,10 @@ def _score(ledger: Ledger, transactions: list[Transaction]) -> None:
 
 def _assumed_outcomes(schema: Schema, transactions: list[Transaction]) -> list[Entry]:
     """A payment that we declined did not settle, unless its row or a later outcome says what became of it."""
+    declined = (each for each in transactions if each.entry.answered == "decline")
+    telling = [name for name in (schema.outcome, schema.label) if name]
     return [
-        Entry(OUTCOME, entry.id, ASSUMED_BLOCKED)
-        for row, entry in transactions
-        if entry.answered == "decline"
-        and all(row.get(name or "") is None for name in (schema.outcome, schema.label))
+        Entry(OUTCOME, each.entry.id, ASSUMED_BLOCKED)
+        for each in declined
+        if all(each.row.get(name) is None for name in telling)
     ]

@@ -42,11 +42,8 @@ class Explainer:
         self._sweeper.join()
         self._live.shutdown()
 
-    async def complete(self, decisions: Sequence[Entry]) -> None:
+    async def complete(self, alerts: Sequence[Entry]) -> None:
         """Fill in and store the reasons that these lack, or leave them to the sweep where they are slow."""
-        alerts = [decision for decision in decisions if decision.reasons is None]
-        if not alerts:
-            return
         model = self._ledger.model
         if not model.explains_live:
             self._sweep_wanted.set()

@@ -1,5 +1,6 @@
 """What the service accepts. Past these it refuses at once."""
 
+HEADER_BYTES = 64 * 1024
 TRANSACTION_BYTES = 256 * 1024
 LIST_BYTES = 16 * 1024 * 1024
 LIST_ITEMS = 10_000

@@ -3,6 +3,7 @@
 from collections import Counter as Tally
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import attrgetter
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
@@ -20,8 +21,10 @@ class Metrics:
         self._requests = cache(requests.labels)
         self._commit_seconds = self.histogram("commit_seconds", "Time to commit a group.", SECONDS)
         self._commit_entries = self.histogram("commit_entries", "Log entries in a commit.", SIZES)
-        self._entries = self.counter("log_entries", "Log entries committed.", "kind")
-        self._decisions = self.counter("decisions", "Decisions, by the action chosen.", "action")
+        self._entries = cache(self.counter("log_entries", "Log entries committed.", "kind").labels)
+        self._decisions = cache(
+            self.counter("decisions", "Decisions, by the action chosen.", "action").labels
+        )
         self._flagged = self.counter("flagged", "Log entries that were left out of history.", "flag")
 
     def counter(self, name: str, meaning: str, *labels: str) -> Counter:
@@ -41,10 +44,10 @@ class Metrics:
     def count_commit(self, entries: Sequence[Entry], seconds: float) -> None:
         self._commit_seconds.observe(seconds)
         self._commit_entries.observe(len(entries))
-        for (kind, action, flag), count in Tally((e.kind, e.action, e.flag) for e in entries).items():
-            self._entries.labels(kind).inc(count)
+        for (kind, action, flag), count in Tally(map(attrgetter("kind", "action", "flag"), entries)).items():
+            self._entries(kind).inc(count)
             if kind == DECISION:
-                self._decisions.labels(action).inc(count)
+                self._decisions(action).inc(count)
             if flag:
                 self._flagged.labels(flag).inc(count)
 

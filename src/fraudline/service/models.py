@@ -17,7 +17,7 @@ from fraudline.errors import InputError
 from fraudline.service.journal.interface import Journal
 from fraudline.service.journal.records import FEATURE_TYPE, Entry, to_json
 from fraudline.service.logs import log
-from fraudline.service.transactions import Row
+from fraudline.service.transactions import Row, checked_text
 
 ACTIVE_MODEL = "active_model"
 
@@ -30,6 +30,7 @@ class Model:
         self.detector = detector
         self.schema = detector.schema
         self.explains_live = detector.explains_live
+        self.trained_until = detector.history.now if len(detector.history) else None
         self._reader = detector.featurizer.reader
         # With no id column, only a row's content can show that the training data had it.
         self._inherited = None if self.schema.id else np.sort(detector.history.to_state()["fingerprint"])
@@ -39,6 +40,11 @@ class Model:
         row = self.schema.clean_row(body)
         self.check(row)
         return row
+
+    def clean_id(self, text: str) -> str:
+        """An id from anywhere but a row, as the id column would have it: trimmed, or made a token."""
+        cleaned = self.schema.clean_value(self.schema.id, text) if self.schema.id else None
+        return checked_text(cleaned or text, "id")
 
     def check(self, row: Row) -> None:
         self._reader.check_row(row)

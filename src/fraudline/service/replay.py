@@ -1,5 +1,6 @@
 """What each kind of log entry does to history."""
 
+import logging
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
@@ -11,22 +12,31 @@ from fraudline.service.journal.records import (
     CHARGEBACK,
     DECISION,
     EVENT,
+    EXPIRY,
     LABEL,
     OUTCOME,
     Entry,
     Label,
     Outcome,
 )
+from fraudline.service.logs import log
 
 WITHDRAWN = -1
 
 
 def catch_up(detector: Detector, journal: Journal, after: int) -> int:
     """Apply the log from a seq to its end, and return the last seq applied."""
+    last = after
     for page in journal.pages(after):
         apply(detector, page)
-        after = page[-1].seq
-    return after
+        last = page[-1].seq
+        if any(entry.kind == EXPIRY and json.decode(entry.body)["through"] > after for entry in page):
+            log(
+                "history incomplete",
+                logging.WARNING,
+                cause="Retention deleted entries that no snapshot holds.",
+            )
+    return last
 
 
 def apply(detector: Detector, entries: Sequence[Entry]) -> None:

@@ -14,7 +14,8 @@ import uvicorn
 
 from fraudline.errors import InputError
 from fraudline.service import keys
-from fraudline.service.http.app import build_app
+from fraudline.service.http.app import App
+from fraudline.service.http.protocol import Protocol
 from fraudline.service.journal.opening import open_journal
 from fraudline.service.ledger import Ledger
 from fraudline.service.logs import log
@@ -26,6 +27,7 @@ GRACE_SECONDS = 10
 # Longer than the minute for which load balancers usually keep a connection idle.
 KEEP_ALIVE_SECONDS = 75
 BACKLOG = 4096
+YOUNG_OBJECTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,15 @@ def _run(server: uvicorn.Server, listener: socket.socket) -> None:
     # What start-up built lives for good. Frozen, it is left out of every later collection's pause.
     gc.collect()
     gc.freeze()
+    # By default a collection would run several times in every group, over objects that are all still in use.
+    gc.set_threshold(YOUNG_OBJECTS)
     server.run([listener])
 
 
 def _http_server(service: Service, address: Address) -> uvicorn.Server:
     config = uvicorn.Config(
-        build_app(service),
+        App(service),
+        http=Protocol,
         interface="asgi3",
         lifespan="off",
         ws="none",
@@ -87,7 +92,7 @@ def _http_server(service: Service, address: Address) -> uvicorn.Server:
         ssl_keyfile=address.private_key,
     )
     server = uvicorn.Server(config)
-    # Uvicorn raises a stop signal again once it has stopped. Handled, it leaves time for a last snapshot.
+    # Uvicorn raises a stop signal again once it has stopped. It must not cut off the last snapshot.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, server.handle_exit)
     return server
@@ -107,7 +112,7 @@ def _check_certificate(address: Address) -> None:
 
 
 def _bind(address: Address) -> socket.socket:
-    """Bound but not yet listening: a busy port fails early, and clients are refused until history is ready."""
+    """Not yet listening: a busy port fails early, and clients are refused until history is ready."""
     listener = socket.socket(
         socket.AF_INET6 if ":" in address.host else socket.AF_INET, proto=socket.IPPROTO_TCP
     )

@@ -1,11 +1,12 @@
 """The parts of a running service, put together. Whoever makes one must hold the journal's lock."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from msgspec import Struct
 
 from fraudline.errors import InputError
 from fraudline.service import limits
@@ -43,8 +44,8 @@ class Service:
         self._ledger = Ledger(journal, self.snapshots, self.metrics, observing=settings.observe)
         self.writer = Writer(self._ledger)
         self.explainer = Explainer(self._ledger, self.writer)
-        self._waiting = 0
-        self.metrics.gauge("waiting", "Transactions that await an answer.", lambda: self._waiting)
+        self.waiting = 0
+        self.metrics.gauge("waiting", "Transactions that await an answer.", lambda: self.waiting)
         self.metrics.gauge(
             "journal_up", "Whether the journal takes writes.", lambda: not self.writer.recovering
         )
@@ -74,24 +75,16 @@ class Service:
 
     async def decide(self, transactions: Sequence[Transaction]) -> list[Entry]:
         """Stored decisions, one for each transaction."""
-        with self.waiting(len(transactions)):
+        with Waiting(self, len(transactions)):
             decisions = await self.writer.submit(decide, transactions)
-            await self.explainer.complete(decisions)
+            if alerts := [decision for decision in decisions if decision.reasons is None]:
+                await self.explainer.complete(alerts)
         return decisions
-
-    @contextmanager
-    def waiting(self, transactions: int) -> Iterator[None]:
-        """Count work in hand towards overload."""
-        self._waiting += transactions
-        try:
-            yield
-        finally:
-            self._waiting -= transactions
 
     def check_capacity(self) -> None:
         """Refuse new work at once, rather than answer it too late to be of use."""
         self.writer.check_ready()
-        if self._waiting >= self.settings.most_waiting:
+        if self.waiting >= self.settings.most_waiting:
             raise Overloaded(f"The limit of {self.settings.most_waiting:,} waiting transactions is reached.")
 
     def entries_since_snapshot(self) -> int:
@@ -101,3 +94,16 @@ class Service:
         snapshot = self.writer.call(Ledger.snapshot)
         self.snapshots.save(snapshot)
         log("snapshot", seq=snapshot.seq)
+
+
+class Waiting(Struct, gc=False):
+    """A block whose transactions count towards overload."""
+
+    service: Service
+    transactions: int
+
+    def __enter__(self) -> None:
+        self.service.waiting += self.transactions
+
+    def __exit__(self, *_error: object) -> None:
+        self.service.waiting -= self.transactions

@@ -52,7 +52,7 @@ class Snapshots:
     def load_into(self, model: Model, last_seq: int) -> int:
         """Give the model its snapshot's history, and return the seq to replay from.
 
-        The log is the record. A snapshot that cannot be used costs only a longer replay, unless retention has
+        The log is the record. A damaged snapshot costs only a longer replay, unless retention has
         deleted the log's start.
         """
         self.seq = 0
@@ -61,13 +61,16 @@ class Snapshots:
             return 0
         try:
             state = read_archive(path)
-            if state["format"] > FORMAT or state["seq"] > last_seq:
-                raise InputError(f"{path} is newer than this release, or than the journal.")
-            model.detector.history.restore(state["history"])
-        except (ValueError, KeyError) as error:
+        except InputError as error:
             log("snapshot not used", logging.WARNING, cause=str(error))
-            path.unlink()
             return 0
+        if state["format"] > FORMAT:
+            raise InputError(f"{path} was written by a later release. Upgrade Fraudline.")
+        if state["seq"] > last_seq:
+            raise InputError(
+                f"{path} is newer than the journal. If you put back an older journal, delete it."
+            )
+        model.detector.history.restore(state["history"])
         self.seq = state["seq"]
         return self.seq
 

@@ -5,9 +5,9 @@ import itertools
 import secrets
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from msgspec import json
+from msgspec import Struct, json
 
 from fraudline.errors import InputError
 from fraudline.service import limits
@@ -23,7 +23,7 @@ _ID_PREFIX = f"{now() // 1_000_000:x}{secrets.token_hex(4)}"
 _id_counter = itertools.count()
 
 
-class Transaction(NamedTuple):
+class Transaction(Struct, gc=False):
     """A clean row, and the entry that will record it."""
 
     row: Row

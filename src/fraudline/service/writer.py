@@ -1,20 +1,26 @@
 """The one thread that changes history and the log.
 
-It takes whatever has queued, does jobs of one kind together with one commit, and sleeps only when the queue
-is empty. So a lone request waits for nothing, and under load the groups grow by themselves.
+It takes whatever has queued, and does jobs of one kind together with one commit. So a lone request waits for
+nothing, and under load the groups grow by themselves.
 """
 
 import asyncio
 import logging
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
+from functools import cached_property
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from fraudline.errors import InputError
 from fraudline.service import limits
+from fraudline.service.gathering import Gatherer
 from fraudline.service.ledger import Ledger
 from fraudline.service.logs import log, logger
 from fraudline.service.refusals import JournalUnavailable, Overloaded
@@ -28,10 +34,19 @@ GroupOperation = Callable[[Ledger, list[Argument]], Sequence[Result | InputError
 RECOVERY_PAUSE_SECONDS = 0.25
 
 
-class Job(NamedTuple):
+class Job(Struct):
     operation: GroupOperation[Any, Any]
     argument: Any
     waiter: asyncio.Future[Any] | Future[Any]
+    result: Any = None
+
+    def deliver(self) -> None:
+        if self.waiter.cancelled():
+            return
+        if isinstance(self.result, Exception):
+            self.waiter.set_exception(self.result)
+        else:
+            self.waiter.set_result(self.result)
 
 
 class Writer:
@@ -41,9 +56,10 @@ class Writer:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._queue: SimpleQueue[Job | None] = SimpleQueue()
-        self._busy_since: float | None = None
+        # Jobs, each lot with what to call when it is done. None ends the thread.
+        self._queue: SimpleQueue[tuple[list[Job], Callable[[], object]] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
+        self._busy_since: float | None = None
         self._next_recovery = 0.0
         self.recovering = False
 
@@ -67,8 +83,8 @@ class Writer:
         self, operation: GroupOperation[Argument, Result], argument: Argument
     ) -> asyncio.Future[Result]:
         """From the event loop: queue a job that may share a commit with others of its operation."""
-        waiter = asyncio.get_running_loop().create_future()
-        self._queue.put(Job(operation, argument, waiter))
+        waiter = self._gatherer.loop.create_future()
+        self._gatherer.add(Job(operation, argument, waiter))
         return waiter
 
     async def run(self, change: Callable[[Ledger], Result]) -> Result:
@@ -78,65 +94,81 @@ class Writer:
     def call(self, change: Callable[[Ledger], Result]) -> Result:
         """From any other thread: run a function between two groups, and wait for it."""
         waiter: Future[Result] = Future()
-        self._queue.put(Job(_alone(change), None, waiter))
+        job = Job(_alone(change), None, waiter)
+        self._queue.put(([job], job.deliver))
         return waiter.result()
+
+    @cached_property
+    def _gatherer(self) -> Gatherer[Job]:
+        return Gatherer(self._take_from_loop)
+
+    def _take_from_loop(self, jobs: list[Job]) -> None:
+        def deliver() -> None:
+            for job in jobs:
+                job.deliver()
+            self._gatherer.finished()
+
+        def wake_loop() -> None:
+            with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+                self._gatherer.loop.call_soon_threadsafe(deliver)
+
+        self._queue.put((jobs, wake_loop))
 
     def _run(self) -> None:
         while True:
-            queued = self._take_queued()
-            groups: dict[GroupOperation[Any, Any], list[Job]] = {}
-            for job in filter(None, queued):
-                groups.setdefault(job.operation, []).append(job)
-            for jobs in groups.values():
-                self._busy_since = time.monotonic()
-                self._carry_out(jobs)
-            self._busy_since = None
-            if None in queued:
-                return
             if self.recovering and time.monotonic() >= self._next_recovery:
                 self._recover()
+            try:
+                queued = self._queue.get(timeout=RECOVERY_PAUSE_SECONDS if self.recovering else None)
+            except Empty:
+                continue
+            if queued is None:
+                return
+            self._work(*queued)
 
-    def _take_queued(self) -> list[Job | None]:
-        try:
-            first = self._queue.get(timeout=RECOVERY_PAUSE_SECONDS if self.recovering else None)
-        except Empty:
-            return []
-        return [first, *(self._queue.get() for _ in range(self._queue.qsize()))]
+    def _work(self, jobs: list[Job], done: Callable[[], object]) -> None:
+        self._busy_since = time.monotonic()
+        groups = defaultdict(list)
+        for job in jobs:
+            groups[job.operation].append(job)
+        for operation, group in groups.items():
+            results = self._results(operation, [job.argument for job in group])
+            for job, result in zip(group, results, strict=True):
+                job.result = result
+        self._busy_since = None
+        done()
 
-    def _carry_out(self, jobs: list[Job]) -> None:
+    def _results(self, operation: GroupOperation[Any, Any], arguments: list[Any]) -> Sequence[Any]:
         if self.recovering:
-            _settle(jobs, [_unavailable() for _ in jobs])
-            return
+            return [_unavailable() for _ in arguments]
         try:
-            _settle(jobs, jobs[0].operation(self._ledger, [job.argument for job in jobs]))
+            return operation(self._ledger, arguments)
         except JournalUnavailable as error:
             log("journal unavailable", logging.ERROR, cause=str(error))
             self.recovering = True
-            self._carry_out(jobs)
+            return self._results(operation, arguments)
         except Exception as error:
             if not isinstance(error, InputError):
                 logger.exception("operation failed")
                 self._recover()
-            if len(jobs) == 1:
-                _settle(jobs, [error])
-                return
-            # One job is at fault; the rest of its group must not suffer for it.
-            for job in jobs:
-                self._carry_out([job])
+            if len(arguments) == 1:
+                return [error]
+            # Something is at fault, and the rest of its group must not suffer for it.
+            half = len(arguments) // 2
+            return [*self._results(operation, arguments[:half]), *self._results(operation, arguments[half:])]
 
     def _recover(self) -> None:
         self.recovering = True
-        self._next_recovery = time.monotonic() + RECOVERY_PAUSE_SECONDS
         try:
             self._ledger.journal.check_writable()
             self._ledger.restore()
+            self.recovering = False
+            log("recovered")
         except JournalUnavailable:
-            return
+            pass
         except Exception:
             logger.exception("recovery failed")
-            return
-        self.recovering = False
-        log("recovered")
+        self._next_recovery = time.monotonic() + RECOVERY_PAUSE_SECONDS
 
 
 def _unavailable() -> JournalUnavailable:
@@ -145,26 +177,3 @@ def _unavailable() -> JournalUnavailable:
 
 def _alone(change: Callable[[Ledger], Result]) -> GroupOperation[None, Result]:
     return lambda ledger, _arguments: [change(ledger)]
-
-
-def _settle(jobs: list[Job], results: Sequence[Any]) -> None:
-    loop = None
-    on_loop = []
-    for job, result in zip(jobs, results, strict=True):
-        if isinstance(job.waiter, Future):
-            _resolve([(job.waiter, result)])
-        else:
-            loop = job.waiter.get_loop()
-            on_loop.append((job.waiter, result))
-    if loop and not loop.is_closed():
-        loop.call_soon_threadsafe(_resolve, on_loop)  # one wake-up for the whole group
-
-
-def _resolve(outcomes: Sequence[tuple[asyncio.Future[Any] | Future[Any], Any]]) -> None:
-    for waiter, result in outcomes:
-        if waiter.cancelled():
-            continue
-        if isinstance(result, Exception):
-            waiter.set_exception(result)
-        else:
-            waiter.set_result(result)

@@ -1,7 +1,9 @@
 """Every route of the service, as one ASGI application."""
 
+from collections.abc import Awaitable
 from typing import Any
 
+from starlette import types as asgi
 from starlette.routing import Match, Route, Router
 
 from fraudline.service.http import decisions, feedback, openapi, pages, status
@@ -19,18 +21,23 @@ async def describe(call: Call) -> dict[str, Any]:
     return openapi.document(ENDPOINTS, call.service.model)
 
 
-# Tried in this order, so the busiest comes first.
 ENDPOINTS = (*decisions.routes, *feedback.routes, *status.routes, *routes, *pages.routes)
 
 
-def build_app(service: Service) -> Router:
-    known = [Route(each.path, Guarded(each, service), methods=[each.method]) for each in ENDPOINTS]
+class App:
+    def __init__(self, service: Service) -> None:
+        guarded = {(each.method, each.path): Guarded(each, service) for each in ENDPOINTS}
+        self._routes = [Route(path, app, methods=[method]) for (method, path), app in guarded.items()]
+        unmatched = Route("/{path:path}", Guarded(Endpoint("*", "unmatched", None, self._refuse), service))
+        self._router = Router([*self._routes, unmatched], redirect_slashes=False)
+        # A path with no parameters is found by one look-up.
+        self._fixed = {(method, path): app for (method, path), app in guarded.items() if "{" not in path}
 
-    async def unmatched(call: Call) -> None:
+    def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> Awaitable[None]:
+        return self._fixed.get((scope["method"], scope["path"]), self._router)(scope, receive, send)
+
+    async def _refuse(self, call: Call) -> None:
         call.key()  # a stranger learns nothing about which routes exist
-        if any(route.matches(call.request.scope)[0] is Match.PARTIAL for route in known):
-            raise WrongMethod(f"This path does not take {call.request.method}.")
+        if any(route.matches(call.scope)[0] is Match.PARTIAL for route in self._routes):
+            raise WrongMethod(f"This path does not take {call.scope['method']}.")
         raise NotFound("There is no such path. /docs lists them.")
-
-    anything = Route("/{path:path}", Guarded(Endpoint("*", "unmatched", None, unmatched), service))
-    return Router([*known, anything], redirect_slashes=False)

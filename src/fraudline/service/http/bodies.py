@@ -5,11 +5,11 @@ import re
 from typing import Any
 
 import msgspec
-from starlette.requests import ClientDisconnect, Request
-from starlette.types import Receive
+from starlette.requests import ClientDisconnect
 
 from fraudline.errors import InputError
 from fraudline.service import limits
+from fraudline.service.http.routing import Call
 from fraudline.service.refusals import TooLarge, TooSlow
 from fraudline.tables.places import quoted
 
@@ -17,15 +17,15 @@ from fraudline.tables.places import quoted
 NOT_FINITE = re.compile(rb'"([^"\\]{1,100})"\s{0,9}:\s{0,9}-?(NaN|Infinity|\d{309}|[\d.]{1,30}[eE]\+?\d{3})')
 
 
-async def read_object(request: Request) -> dict[str, Any]:
-    body = _decode(await _read(request, limits.TRANSACTION_BYTES))
+async def read_object(call: Call) -> dict[str, Any]:
+    body = _decode(await _read(call, limits.TRANSACTION_BYTES))
     if not isinstance(body, dict):
         raise InputError("The body must be one JSON object, keyed by column name.")
     return body
 
 
-async def read_list(request: Request) -> list[Any]:
-    body = _decode(await _read(request, limits.LIST_BYTES))
+async def read_list(call: Call) -> list[Any]:
+    body = _decode(await _read(call, limits.LIST_BYTES))
     if not isinstance(body, list):
         raise InputError("The body must be a JSON list of objects.")
     if len(body) > limits.LIST_ITEMS:
@@ -33,32 +33,36 @@ async def read_list(request: Request) -> list[Any]:
     return body
 
 
-async def _read(request: Request, limit: int) -> bytes:
-    declared = request.headers.get("content-length")
-    if declared and int(declared) > limit:
+async def _read(call: Call, limit: int) -> bytes:
+    if int(call.header(b"content-length") or 0) > limit:
         raise _too_large(limit)
+    body, more = await _next_part(call)
+    if more:  # most bodies come in one part, and are spared the timer
+        body += await _read_rest(call, limit - len(body))
+    if len(body) > limit:
+        raise _too_large(limit)
+    return body
+
+
+async def _read_rest(call: Call, room: int) -> bytes:
+    """Stops early once past the room that is left."""
+    parts, more = [], True
     try:
         async with asyncio.timeout(limits.BODY_SECONDS):
-            return await _receive(request.receive, limit)
+            while more and room >= 0:
+                part, more = await _next_part(call)
+                parts.append(part)
+                room -= len(part)
     except TimeoutError:
-        raise TooSlow(
-            f"The body did not arrive within the limit of {limits.BODY_SECONDS:g} seconds."
-        ) from None
+        raise TooSlow(f"The body took longer than the limit of {limits.BODY_SECONDS:g} seconds.") from None
+    return b"".join(parts)
 
 
-async def _receive(receive: Receive, limit: int) -> bytes:
-    chunks = []
-    size = 0
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunks.append(message["body"])
-        size += len(message["body"])
-        if size > limit:
-            raise _too_large(limit)
-        if not message.get("more_body"):
-            return b"".join(chunks)
+async def _next_part(call: Call) -> tuple[bytes, bool]:
+    message = await call.receive()
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return message["body"], message.get("more_body", False)
 
 
 def _too_large(limit: int) -> TooLarge:

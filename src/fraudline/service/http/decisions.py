@@ -17,6 +17,7 @@ from fraudline.service.journal.records import DECISION, EVENT, Entry, as_datetim
 from fraudline.service.keys import Scope
 from fraudline.service.labels import standing_label, standing_outcome
 from fraudline.service.refusals import NotFound
+from fraudline.service.service import Waiting
 from fraudline.service.transactions import EventIds, Row, Transaction, checked_text, fresh_id
 
 routes = Routes()
@@ -34,13 +35,13 @@ class TransactionBody(Struct):
 
 class Decision(Struct, omit_defaults=True, gc=False):
     id: str
-    score: Annotated[float | None, Meta(description="The probability of fraud.")]
-    action: Annotated[str | None, Meta(description="approve, review or decline. More may be added.")]
+    score: Annotated[float, Meta(description="The probability of fraud.")]
+    action: Annotated[str, Meta(description="approve, review or decline. More may be added.")]
     reasons: Annotated[
         Raw, Meta(description="Why, in words. Empty for an approval.", extra_json_schema=TEXTS)
     ]
     rules: Annotated[Raw, Meta(description="The names of the rules that fired.", extra_json_schema=TEXTS)]
-    model: str | None
+    model: str
     reasons_pending: Annotated[bool, Meta(description="Read the decision again shortly for them.")] = False
     observed_action: Annotated[
         str | None, Meta(description="What it would have answered, if not approve.")
@@ -73,8 +74,8 @@ async def decide_one(call: Call) -> Decision:
     transaction, that is a 409. Where the body has no id, an Idempotency-Key header stands in.
     """
     call.service.check_capacity()
-    row = call.service.model.clean(await read_object(call.request))
-    id = _own_id(call, row) or _idempotency_key(call) or fresh_id()
+    row = call.service.model.clean(await read_object(call))
+    id = _own_id(call, row) or call.service.model.clean_id(_idempotency_key(call) or fresh_id())
     (decision,) = await call.service.decide([Transaction(row, Entry(DECISION, id, to_json(row)))])
     return _answer(decision)
 
@@ -95,7 +96,7 @@ async def decide_many(call: Call) -> list[Decision]:
     key = _idempotency_key(call)
 
     def name(row: Row, place: int) -> str:
-        return _own_id(call, row) or (f"{key}:{place}" if key else fresh_id())
+        return _own_id(call, row) or call.service.model.clean_id(f"{key}:{place}" if key else fresh_id())
 
     return list(map(_answer, await call.service.decide(await _transactions(call, DECISION, name))))
 
@@ -103,7 +104,7 @@ async def decide_many(call: Call) -> list[Decision]:
 @routes.add("GET", "/v1/decisions/{id:path}", Scope.READ, answer=StoredDecision)
 async def read_decision(call: Call) -> StoredDecision:
     """A decision as it was made, and any verdict since."""
-    id = checked_text(call.request.path_params["id"], "id")
+    id = call.service.model.clean_id(call.request().path_params["id"])
     entries = await asyncio.to_thread(call.service.journal.about, [id])
     decision = next((entry for entry in entries if entry.kind == DECISION), None)
     if decision is None:
@@ -127,18 +128,18 @@ async def post_events(call: Call) -> EventReceipt:
     """
     ids = EventIds(call.service.model.schema.id)
     events = await _transactions(call, EVENT, lambda row, _place: ids.of(row))
-    with call.service.waiting(len(events)):
+    with Waiting(call.service, len(events)):
         return await call.service.writer.run(partial(add_events, events=events))
 
 
 async def _transactions(call: Call, kind: str, name: Callable[[Row, int], str]) -> list[Transaction]:
     service = call.service
     service.check_capacity()
-    bodies: list[Any] = await read_list(call.request)
+    bodies: list[Any] = await read_list(call)
     service.check_capacity()
     clean = service.model.clean
     transactions = []
-    with service.waiting(len(bodies)):
+    with Waiting(service, len(bodies)):
         for place, body in enumerate(bodies):
             try:
                 row = clean(body)
@@ -156,11 +157,12 @@ def _own_id(call: Call, row: Row) -> str | None:
 
 
 def _idempotency_key(call: Call) -> str | None:
-    key = call.request.headers.get(IDEMPOTENCY_KEY)
-    return None if key is None else checked_text(key, IDEMPOTENCY_KEY)
+    key = call.header(b"idempotency-key")
+    return None if key is None else checked_text(key.decode("latin-1"), IDEMPOTENCY_KEY)
 
 
 def _answer(decision: Entry) -> Decision:
+    assert decision.score is not None and decision.answered and decision.model
     return Decision(
         decision.id,
         decision.score,

@@ -50,7 +50,7 @@ async def post_labels(call: Call) -> Receipt:
     A later label corrects an earlier one from the same source. Sending a list again changes nothing.
     """
     items = await _items(call, LabelItem)
-    labels = [(checked_text(str(item.id), "id"), _label(call, item)) for item in items]
+    labels = [(call.service.model.clean_id(str(item.id)), _label(call, item)) for item in items]
     return await call.service.writer.run(partial(add_labels, labels=labels))
 
 
@@ -61,13 +61,13 @@ async def post_outcomes(call: Call) -> Receipt:
     A payment that never settled can draw no chargeback, so its silence is not taken to mean that it was good.
     """
     items = await _items(call, OutcomeItem)
-    outcomes = [(checked_text(str(item.id), "id"), Outcome(item.outcome)) for item in items]
+    outcomes = [(call.service.model.clean_id(str(item.id)), Outcome(item.outcome)) for item in items]
     return await call.service.writer.run(partial(add_outcomes, outcomes=outcomes))
 
 
 async def _items(call: Call, kind: type[Item]) -> list[Item]:
     call.service.check_capacity()
-    items = await read_list(call.request)
+    items = await read_list(call)
     try:
         return msgspec.convert(items, list[kind])  # type: ignore[valid-type]
     except msgspec.ValidationError as error:

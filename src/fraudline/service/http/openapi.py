@@ -2,15 +2,17 @@
 
 import inspect
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 from starlette.routing import compile_path
 
-from fraudline.schema.fields import input_fields
+from fraudline.schema.fields import Field, input_fields
 from fraudline.service import limits
 from fraudline.service.http.decisions import TransactionBody
 from fraudline.service.http.routing import JSON, Endpoint, Problem
+from fraudline.service.journal.records import as_datetime
 from fraudline.service.models import Model
 from fraudline.version import __version__
 
@@ -54,7 +56,7 @@ def document(endpoints: Sequence[Endpoint], model: Model) -> Json:
 
 
 def _transaction_schema(model: Model) -> Json:
-    fields = input_fields(model.schema)
+    fields = [_dated(field, model) for field in input_fields(model.schema)]
     return {
         "title": "Transaction",
         "description": "Keyed by the training file's column names. Other keys are dropped.",
@@ -69,6 +71,15 @@ def _transaction_schema(model: Model) -> Json:
         },
         "required": [field.name for field in fields if field.required],
     }
+
+
+def _dated(field: Field, model: Model) -> Field:
+    """Date the example where the training data ended, so that it is neither too old nor in the future."""
+    schema = model.schema
+    if field.name != schema.time or schema.clock != "calendar" or model.trained_until is None:
+        return field
+    moment = as_datetime(model.trained_until)
+    return replace(field, example=moment.date() if schema.column(field.name).time_of_day else moment)
 
 
 def _operation(endpoint: Endpoint, in_path: list[str], by_type: dict[Any, Json], schemas: Json) -> Json:

@@ -41,16 +41,29 @@ class Problem(Struct):
     detail: str
 
 
-@dataclass(slots=True)
 class Call:
-    service: Service
-    request: Request
+    """One request. Starlette's Request costs too much beside a decision, so it is made on demand."""
+
+    __slots__ = ("_headers", "receive", "scope", "service")
+
+    def __init__(self, service: Service, scope: asgi.Scope, receive: asgi.Receive) -> None:
+        self.service = service
+        self.scope = scope
+        self.receive = receive
+        self._headers: dict[bytes, bytes] = dict(scope["headers"])
+
+    def request(self) -> Request:
+        """For path parameters, queries, cookies and forms."""
+        return Request(self.scope, self.receive)
+
+    def header(self, lower_case_name: bytes) -> bytes | None:
+        return self._headers.get(lower_case_name)
 
     def key(self) -> Key:
         """Who is calling."""
-        scheme, _, secret = self.request.headers.get("authorization", "").partition(" ")
-        key = self.service.keyring.find(secret.strip().encode("latin-1"))
-        if key is None or scheme.lower() != "bearer":
+        scheme, _, secret = self._headers.get(b"authorization", b"").partition(b" ")
+        key = self.service.keyring.find(secret.strip())
+        if key is None or scheme.lower() != b"bearer":
             raise Unauthorised("Send a valid key as 'Authorization: Bearer KEY'.")
         return key
 
@@ -90,28 +103,32 @@ class Guarded:
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         started = time.perf_counter()
+        endpoint, call = self._endpoint, Call(self._service, scope, receive)
         try:
-            response = await self._respond(Call(self._service, Request(scope, receive)))
+            if endpoint.scope and endpoint.scope not in call.key().scopes:
+                raise Forbidden(f"This call needs a key with the '{endpoint.scope}' scope.")
+            answer = await endpoint.handler(call)
         except ClientDisconnect:
             return
-        except Refusal as refusal:
-            response = _problem(refusal.status, refusal.code, str(refusal))
-        except InputError as error:
-            response = _problem(422, "invalid", str(error))
-        except Exception:
-            logger.exception("request failed", extra={"fields": {"route": self._endpoint.path}})
-            response = _problem(500, "internal", "The service failed. Its log has the place.")
-        await response(scope, receive, send)
-        seconds = time.perf_counter() - started
-        self._service.metrics.count_request(self._endpoint.path, response.status_code, seconds)
-
-    async def _respond(self, call: Call) -> Response:
-        needed = self._endpoint.scope
-        if needed and needed not in call.key().scopes:
-            raise Forbidden(f"This call needs a key with the '{needed}' scope.")
-        answer = await self._endpoint.handler(call)
-        return answer if isinstance(answer, Response) else Response(json.encode(answer), media_type=JSON)
+        except Exception as error:
+            answer = _refusal(error, endpoint)
+        if isinstance(answer, Response):
+            status = answer.status_code
+            await answer(scope, receive, send)
+        else:
+            status, body = 200, json.encode(answer)
+            headers = ((b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)))
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+        self._service.metrics.count_request(endpoint.path, status, time.perf_counter() - started)
 
 
-def _problem(status: int, code: str, detail: str) -> Response:
-    return Response(json.encode(Problem(code, detail)), status, HEADERS_BY_STATUS.get(status), JSON)
+def _refusal(error: Exception, endpoint: Endpoint) -> Response:
+    if isinstance(error, Refusal):
+        status, problem = error.status, Problem(error.code, str(error))
+    elif isinstance(error, InputError):
+        status, problem = 422, Problem("invalid", str(error))
+    else:
+        logger.error("request failed", exc_info=error, extra={"fields": {"route": endpoint.path}})
+        status, problem = 500, Problem("internal", "The service failed. Its log has the place.")
+    return Response(json.encode(problem), status, HEADERS_BY_STATUS.get(status), JSON)

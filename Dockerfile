@@ -1,0 +1,25 @@
+FROM python:3.11-slim
+
+# LightGBM needs OpenMP's runtime, which the slim image lacks.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
+COPY pyproject.toml README.md LICENSE /source/
+COPY src /source/src
+RUN pip install --no-cache-dir /source \
+    && rm -r /source \
+    && useradd --create-home --uid 10001 fraudline \
+    && install --directory --owner fraudline --mode 700 /state
+
+USER fraudline
+WORKDIR /home/fraudline
+# Compiled kernels are kept with the state, so that only the first start on a machine compiles them.
+ENV FRAUDLINE_STATE=/state NUMBA_CACHE_DIR=/state/compiled
+VOLUME /state
+EXPOSE 8000
+
+HEALTHCHECK --start-period=120s \
+    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz', timeout=5)"]
+ENTRYPOINT ["fraudline"]
+CMD ["serve", "/model.fl", "--host", "0.0.0.0"]

@@ -1,0 +1,47 @@
+"""When the event loop hands its jobs to the writer."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Job = TypeVar("Job")
+
+# From an answer being ready to the next request on its connection being read takes five turns of the loop.
+QUIET_TURNS = 6
+ENOUGH_JOBS = 128
+
+
+class Gatherer(Generic[Job]):
+    """Holds jobs while the writer has some, and while the loop is still finding more. It uses no timer.
+
+    Much of a group's cost is the same at any size, and two busy threads mostly wait for each other's
+    interpreter lock. An idle loop's turn takes microseconds, so a lone request loses next to nothing.
+    """
+
+    def __init__(self, hand_over: Callable[[list[Job]], None]) -> None:
+        self._hand_over = hand_over
+        self.loop = asyncio.get_running_loop()
+        self._jobs: list[Job] = []
+        self._writer_busy = False
+        self._quiet_turns = 0
+
+    def add(self, job: Job) -> None:
+        self._jobs.append(job)
+        self._quiet_turns = 0
+        if len(self._jobs) == 1 and not self._writer_busy:
+            self.loop.call_soon(self._turn)
+
+    def finished(self) -> None:
+        self._writer_busy = False
+        self._quiet_turns = 0
+        if self._jobs:
+            self.loop.call_soon(self._turn)
+
+    def _turn(self) -> None:
+        self._quiet_turns += 1
+        if self._quiet_turns < QUIET_TURNS and len(self._jobs) < ENOUGH_JOBS:
+            self.loop.call_soon(self._turn)
+            return
+        jobs, self._jobs = self._jobs, []
+        self._writer_busy = True
+        self._hand_over(jobs)

@@ -1,0 +1,32 @@
+import asyncio
+from contextlib import closing
+
+from fraudline.service.journal.opening import open_journal
+from fraudline.service.journal.records import Entry, to_json
+from fraudline.service.models import seed
+from fraudline.service.service import Service, Settings
+
+
+def test_waiting_jobs_share_a_commit_and_one_that_fails_harms_no_other(model, rows, tmp_path):
+    journal = open_journal(tmp_path, create=True)
+    seed(journal, model)
+    groups = []
+
+    def remember(ledger, numbers):
+        groups.append(numbers)
+        clean = [ledger.model.clean(rows[number]) for number in numbers]
+        ledger.model.detector.remember(clean)
+        if 2 in numbers:
+            raise ZeroDivisionError
+        ledger.commit([Entry("event", row["transaction_id"], to_json(row)) for row in clean])
+        return numbers
+
+    async def send(writer):
+        return await asyncio.gather(*(writer.submit(remember, n) for n in range(4)), return_exceptions=True)
+
+    with closing(journal), Service(journal, Settings(tmp_path)) as service:
+        results = asyncio.run(send(service.writer))
+        known = service.model.detector.history.knows([row["transaction_id"] for row in rows[:4]])
+    assert groups[0] == [0, 1, 2, 3]
+    assert [type(result) for result in results] == [int, int, ZeroDivisionError, int]
+    assert known.tolist() == [True, True, False, True]
