@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fraudline.errors import InputError, MissingExtraError
-from fraudline.models import gini_tree
+from fraudline.models import gini_tree, newton
 from fraudline.models.elm import ExtremeLearningMachine
 from fraudline.models.linear import LinearSvm, Logistic
 from fraudline.models.pipeline import load_part, store_part
@@ -50,13 +50,28 @@ def test_a_stored_model_gives_the_same_margin_alone_or_in_a_batch(estimator):
     np.testing.assert_array_equal(loaded.decision_function(np.asfortranarray(X)), batch)
 
 
+@pytest.mark.parametrize("hessian_budget", [newton.HESSIAN_BUDGET, 0], ids=["whole", "sampled"])
+@pytest.mark.parametrize("balanced", [False, True])
 @pytest.mark.parametrize(
-    ("ours", "theirs"), [(Logistic(), LogisticRegression(tol=1e-8)), (LinearSvm(), LinearSVC(tol=1e-8))]
+    ("ours", "theirs"),
+    # liblinear penalises the intercept, unless it is scaled up.
+    [(Logistic, LogisticRegression(solver="newton-cholesky")), (LinearSvm, LinearSVC(intercept_scaling=100))],
 )
-def test_linear_margins_are_scikit_learns(ours, theirs):
-    X, y = payments()
-    expected = theirs.fit(X.astype(float), y).decision_function(X)
-    np.testing.assert_allclose(ours.fit(X, y).decision_function(X), expected, atol=2e-3)
+def test_linear_margins_are_scikit_learns(ours, theirs, balanced, hessian_budget, monkeypatch):
+    monkeypatch.setattr(newton, "HESSIAN_BUDGET", hessian_budget)
+    (X, y), weight = payments(columns=20), np.random.default_rng(0).uniform(0.5, 5, 2000)
+    X[:, -1] = X[:, 0]
+    theirs.set_params(C=0.5, tol=1e-10, class_weight="balanced" if balanced else None)
+    expected = theirs.fit(X.astype(float), y, sample_weight=weight).decision_function(X)
+    fitted = ours(C=0.5, balanced=balanced).fit(X, y, sample_weight=weight)
+    np.testing.assert_allclose(fitted.decision_function(X), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("model", [Logistic, LinearSvm])
+def test_a_linear_model_copes_with_classes_that_do_not_overlap(model):
+    X, _ = payments()
+    y = X[:, 0] > 2
+    assert model(C=1e6).fit(np.hstack([X, X]), y).score(np.hstack([X, X]), y) == 1
 
 
 def by_pseudo_inverse(machine, X, y, X_new, nodes):

@@ -88,7 +88,7 @@ def test_the_metrics_are_scikit_learns(traffic):
 
 def test_methods_that_fail_or_lack_an_extra_are_reported_and_the_rest_go_on(traffic, monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
-    monkeypatch.setattr(LinearSvm, "_solver", lambda _: 1 / 0)
+    monkeypatch.setattr(LinearSvm, "_loss", lambda *_: 1 / 0)
     config = {"methods": {"elm-smote": {"nodes": 0}}}
     methods = compare(traffic, ["xgboost", "svm", "elm-smote", "logistic"], config=config).to_json()[
         "methods"

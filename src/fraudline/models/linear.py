@@ -1,12 +1,12 @@
-"""Logistic regression and the linear support vector machine, fitted by scikit-learn and kept as a plane."""
+"""Logistic regression and the linear support vector machine: one plane, fitted to two different losses."""
 
 from typing import Any, Self
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
+from scipy.special import expit
 
 from fraudline.models.base import Classifier, probabilities, row_weights
+from fraudline.models.newton import fit_plane
 from fraudline.prepare.settings import require_choice, require_positive
 
 
@@ -23,11 +23,11 @@ class _Linear(Classifier):
         require_positive("C", self.C)
         require_choice("balanced", self.balanced, (True, False))
         X, labels = self._examples(X, y)
-        X, weight = X.astype(np.float64), row_weights(sample_weight, labels)
-        solver = self._solver().set_params(C=self.C, class_weight="balanced" if self.balanced else None)
-        solver.fit(X, labels, sample_weight=weight)
-        self.coef_, self.intercept_ = solver.coef_[0], float(solver.intercept_[0])
-        self.mean_ = weight @ X / weight.sum()
+        weight = row_weights(sample_weight, labels)
+        self.mean_ = np.einsum("r,rc->c", weight, X) / weight.sum()
+        if self.balanced:
+            weight = weight * weight.sum() / (2 * np.bincount(labels, weight)[labels])
+        self.coef_, self.intercept_ = fit_plane(X, labels, self.C * weight, self._loss)
         return self
 
     def contributions(self, X: Any) -> np.ndarray:
@@ -39,7 +39,7 @@ class _Linear(Classifier):
         # einsum sums each row in one order, whereas BLAS's order depends on the batch.
         return np.einsum("rc,c->r", np.ascontiguousarray(X, np.float64), self.coef_) + self.intercept_
 
-    def _solver(self) -> Any:
+    def _loss(self, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         raise NotImplementedError
 
 
@@ -49,9 +49,9 @@ class Logistic(_Linear):
     def predict_proba(self, X: Any) -> np.ndarray:
         return probabilities(self.decision_function(X))
 
-    def _solver(self) -> Any:
-        # With rare labels the gradient is small from the start, so the usual tolerance stops far too soon.
-        return LogisticRegression(solver="newton-cholesky", tol=1e-7)
+    def _loss(self, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        wrong = expit(-margin)
+        return np.logaddexp(0, -margin), -wrong, wrong * (1 - wrong)
 
 
 class LinearSvm(_Linear):
@@ -59,5 +59,6 @@ class LinearSvm(_Linear):
 
     kind = "linear SVM"
 
-    def _solver(self) -> Any:
-        return LinearSVC(dual=False)
+    def _loss(self, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        shortfall = np.maximum(1 - margin, 0)
+        return shortfall**2, -2 * shortfall, 2.0 * (shortfall > 0)

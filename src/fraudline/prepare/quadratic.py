@@ -11,8 +11,9 @@ from fraudline.features.columns import Feature
 from fraudline.prepare.base import Transformer, category_mask, known_values
 from fraudline.prepare.settings import require_positive
 
-# The regressions learn from at most this many rows, evenly spaced.
-FIT_ROWS = 50_000
+# The regressions learn from evenly spaced rows: fewer in a wide table, as each costs the square of the width.
+FIT_CELLS = 2_000_000
+FEWEST_ROWS_A_COLUMN = 12
 
 
 class QuadraticImputer(Transformer):
@@ -34,7 +35,8 @@ class QuadraticImputer(Transformer):
         require_positive("ridge", self.ridge)
         X = self._training_data(X)
         self._measure_columns(X)
-        sample = X[:: len(X) // FIT_ROWS + 1]
+        most_rows = max(FIT_CELLS // X.shape[1], FEWEST_ROWS_A_COLUMN * X.shape[1])
+        sample = X[:: len(X) // most_rows + 1]
         known = np.isfinite(sample)
         standard = np.where(known, sample - self.mean_, 0.0) * self.inverse_scale_
         terms = np.hstack([standard, standard**2, np.ones((len(sample), 1))])
