@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from fraudline.detector.decisions import Decision
     from fraudline.detector.detector import Detector, load
     from fraudline.detector.training import train
+    from fraudline.workflows.backtest import backtest
     from fraudline.workflows.compare import compare
     from fraudline.workflows.evaluate import evaluate
+    from fraudline.workflows.mining import mine_rules
     from fraudline.workflows.simulate import simulate
     from fraudline.workflows.statements.ranking import rank_statements
 
@@ -23,9 +25,11 @@ __all__ = [
     "Detector",
     "InputError",
     "__version__",
+    "backtest",
     "compare",
     "evaluate",
     "load",
+    "mine_rules",
     "rank_statements",
     "simulate",
     "train",
@@ -38,6 +42,8 @@ _HOMES = {
     "train": "detector.training",
     "evaluate": "workflows.evaluate",
     "simulate": "workflows.simulate",
+    "backtest": "workflows.backtest",
+    "mine_rules": "workflows.mining",
     "compare": "workflows.compare",
     "rank_statements": "workflows.statements.ranking",
 }

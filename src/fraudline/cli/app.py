@@ -1,5 +1,6 @@
 """The `fraudline` command."""
 
+import io
 import logging
 import pkgutil
 import sys
@@ -38,6 +39,9 @@ def _root(
 
 
 def main() -> None:
+    # A name that the terminal cannot show must not end the command.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     # What the Python API logs for its user, a command prints.
     logging.getLogger("fraudline.notes").addHandler(logging.StreamHandler(sys.stdout))
     logging.getLogger("fraudline.notes").setLevel(logging.INFO)

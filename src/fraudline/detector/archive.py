@@ -7,7 +7,7 @@ import io
 import json
 import zipfile
 from os import PathLike
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def write_archive(state: State, path: str | PathLike[str]) -> None:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
 
 
-def read_archive(path: str | PathLike[str]) -> State:
+def read_archive(path: str | PathLike[str] | BinaryIO) -> State:
     try:
         with zipfile.ZipFile(path) as archive:
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.filelist):
@@ -59,5 +59,5 @@ def read_archive(path: str | PathLike[str]) -> State:
         raise damaged(path, error) from error
 
 
-def damaged(path: str | PathLike[str], error: Exception) -> InputError:
+def damaged(path: object, error: Exception) -> InputError:
     return InputError(f"{path} is not a Fraudline detector file, or is damaged or cut off ({error}).")
