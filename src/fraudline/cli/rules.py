@@ -58,6 +58,8 @@ def backtest(
     json: options.Json = None,
     labels: options.Labels = None,
     encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
 ) -> None:
     """Show what each rule would have hit, and what it adds to the model and the other rules."""
     check_outputs([report, json], inputs=[model, data, rules, labels])
@@ -65,7 +67,10 @@ def backtest(
     from fraudline.detector.detector import load
     from fraudline.workflows.backtest import backtest
 
-    show_findings(backtest(load(model), data, rules, labels=labels, encoding=encoding), report, json)
+    findings = backtest(
+        load(model), data, rules, labels=labels, encoding=encoding, date_order=date_order, decimal=decimal
+    )
+    show_findings(findings, report, json)
 
 
 @group.command()
@@ -83,6 +88,8 @@ def mine(
     json: options.Json = None,
     labels: options.Labels = None,
     encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
 ) -> None:
     """Find short rules that imply fraud, confirm them on a later period, and write them in shadow."""
     check_outputs([output, report, json], inputs=[model, data, labels])
@@ -90,7 +97,16 @@ def mine(
     from fraudline.detector.detector import load
     from fraudline.workflows.mining import mine_rules
 
-    mined = mine_rules(load(model), data, labels=labels, encoding=encoding, most=most, confidence=confidence)
+    mined = mine_rules(
+        load(model),
+        data,
+        labels=labels,
+        encoding=encoding,
+        date_order=date_order,
+        decimal=decimal,
+        most=most,
+        confidence=confidence,
+    )
     mined.rules.save(output)
     show_findings(mined.findings, report, json)
     print(f"Wrote {output}. Its rules are in shadow: remove `shadow = true` to switch one on.")

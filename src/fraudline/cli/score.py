@@ -24,6 +24,8 @@ def score(
         Literal["alerts", "all", "none"], typer.Option(help="Which rows get reasons.")
     ] = "alerts",
     encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
 ) -> None:
     """Score a file of transactions, going on from the detector's history."""
     check_outputs([output], inputs=[model, data, rules])
@@ -32,7 +34,9 @@ def score(
     from fraudline.tables.writing import check_table_path, write_table
 
     check_table_path(output)
-    scored = load(model).score(data, rules=rules, explain=explain, encoding=encoding)
+    scored = load(model).score(
+        data, rules=rules, explain=explain, encoding=encoding, date_order=date_order, decimal=decimal
+    )
     write_table(scored, output)
     reviews, declines = ((scored["action"] == action).sum() for action in ("review", "decline"))
     print(f"Scored {scored.height:,} rows into {output}: {reviews:,} to review and {declines:,} to decline.")
@@ -46,6 +50,8 @@ def evaluate(
     json: options.Json = None,
     labels: options.Labels = None,
     encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
 ) -> None:
     """Test a detector on labelled transactions that it did not learn from."""
     check_outputs([report, json], inputs=[model, data, labels])
@@ -53,4 +59,7 @@ def evaluate(
     from fraudline.detector.detector import load
     from fraudline.workflows.evaluate import evaluate
 
-    show_summary(evaluate(load(model), data, labels=labels, encoding=encoding), report, json)
+    summary = evaluate(
+        load(model), data, labels=labels, encoding=encoding, date_order=date_order, decimal=decimal
+    )
+    show_summary(summary, report, json)

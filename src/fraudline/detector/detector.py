@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 RuleSource: TypeAlias = "RuleSet | str | PathLike[str] | Mapping[str, Any]"
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 16_000_000
 
 _log = logging.getLogger("fraudline.notes")
 
@@ -93,6 +93,8 @@ class Detector:
         rules: "RuleSource | None" = None,
         explain: Explain = "alerts",
         encoding: str | None = None,
+        date_order: str | None = None,
+        decimal: str | None = None,
     ) -> pl.DataFrame:
         """One row for each of the data's, in its order. It goes on from the history, and changes nothing.
 
@@ -103,7 +105,7 @@ class Detector:
         ruleset = None if rules is None else self.load_rules(rules)
         with task("Reading"):
             frame = read_table(data, encoding=encoding)
-            clean = self.schema.clean(frame)
+            clean = self.schema.spelt(decimal=decimal, date_order=date_order).clean(frame)
             ids = id_columns(self.schema, frame, clean)
             del frame
         notes: list[str] = []

@@ -81,9 +81,16 @@ class Labelled(NamedTuple):
     notes: list[str]
 
 
-def read_labelled(detector: Detector, data: Any, labels: Any = None, encoding: str | None = None) -> Labelled:
+def read_labelled(
+    detector: Detector,
+    data: Any,
+    labels: Any = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> Labelled:
     """A table with the truth from its label column or from a chargeback file, if it has either."""
-    schema = detector.schema
+    schema = detector.schema.spelt(decimal=decimal, date_order=date_order)
     with task("Reading"):
         frame = read_table(data, encoding=encoding)
         source, clean = table_name(frame), schema.clean(frame)

@@ -11,11 +11,18 @@ from fraudline.workflows.samples import Sample, read_labelled, replayed
 
 
 def backtest(
-    detector: Detector, data: Any, rules: "RuleSource", *, labels: Any = None, encoding: str | None = None
+    detector: Detector,
+    data: Any,
+    rules: "RuleSource",
+    *,
+    labels: Any = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
 ) -> Findings:
     """Score a table as `Detector.score` does, and count what each rule hits and changes."""
     ruleset = detector.load_rules(rules)
-    table = read_labelled(detector, data, labels, encoding)
+    table = read_labelled(detector, data, labels, encoding, date_order, decimal)
     return backtest_samples(
         detector, replayed(detector, table), ruleset, source=table.source, notes=table.notes
     )

@@ -49,10 +49,17 @@ class Evidence(NamedTuple):
 
 
 def mine_rules(
-    detector: Detector, data: Any, *, labels: Any = None, encoding: str | None = None, **limits: Any
+    detector: Detector,
+    data: Any,
+    *,
+    labels: Any = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    **limits: Any,
 ) -> Mined:
     """Mine a labelled table. `limits` are those of `mine_sample`."""
-    table = read_labelled(detector, data, labels, encoding)
+    table = read_labelled(detector, data, labels, encoding, date_order, decimal)
     if not (table.truth == FRAUD).any():
         raise InputError(f"{table.source} has no known fraud to mine. Give a label column, or --labels.")
     sample = Sample.joined(list(replayed(detector, table)))
