@@ -18,6 +18,7 @@ SMALL = {
     "rus-xgboost": {"trees": 40},
     "rusboost": {"trees": 40},
     "mlp": {"epochs": 4},
+    "blend": {"boosted": {"trees": 40}, "mlp": {"epochs": 4}},
     "mlp-smote": {"epochs": 4},
     "transformer-gagan": {"sample.epochs": 2, "epochs": 3, "tokens": 6},
     "tiered": {"gru": _TINY_RECURRENT},

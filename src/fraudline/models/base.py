@@ -44,12 +44,12 @@ class Classifier(ClassifierMixin, Part):
         """The checked rows, and their labels as 0 and 1."""
         X, y = self._training_data(X, y)
         check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.classes_ = np.unique(y)
         if len(self.classes_) == 1:
             raise InputError("The labels hold only one class, and a model needs fraud and legitimate rows.")
         if len(self.classes_) > 2:
             raise InputError("Only binary classification is supported.")
-        return X, labels
+        return X, (y == self.classes_[1]).view(np.int8)
 
     def _margin(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError

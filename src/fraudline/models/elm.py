@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg.lapack import dtpqrt
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from fraudline.models.base import Classifier
 from fraudline.models.rowwise import affine
@@ -18,7 +19,9 @@ from fraudline.prepare.settings import require_choice, require_count
 
 ACTIVATIONS = {"sigmoid": expit, "relu": lambda total: np.maximum(total, 0.0)}
 MOST_NODES = 5000
-BLOCK_ROWS = 1024
+BLOCK_ROWS = 512
+# Columns that LAPACK eliminates together.
+PANEL = 16
 # Singular values below this share of the largest are rounding, as when ReLU nodes are dead or all linear.
 RANK_TOLERANCE = 1e-11
 
@@ -45,13 +48,7 @@ class ExtremeLearningMachine(Classifier):
         X, labels = self._examples(X, y)
         drawn = np.random.default_rng(self.random_state).uniform(-1, 1, (self.nodes, X.shape[1] + 1))
         self.weights_, self.bias_ = drawn[:, 1:].T.copy(), drawn[:, 0].copy()
-
-        triangle = np.zeros((self.nodes + 1, self.nodes + 1), order="F")
-        for rows, hidden in self._hidden_blocks(X):
-            block = np.empty((len(hidden), self.nodes + 1), order="F")
-            block[:, :-1], block[:, -1] = hidden, labels[rows]
-            triangle = dtpqrt(0, min(8, self.nodes), triangle, block, overwrite_a=True, overwrite_b=True)[0]
-        self.triangle_ = triangle
+        self.triangle_ = self._triangle(X, labels)
         self.output_weights_ = self._solve(self.nodes)
         return self
 
@@ -60,6 +57,16 @@ class ExtremeLearningMachine(Classifier):
         X = self._rows(X)
         solutions = [np.pad(self._solve(size), (0, self.nodes - size)) for size in sizes]
         return self._margins(X, np.column_stack(solutions))
+
+    def _triangle(self, X: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        triangle, panel = np.zeros((self.nodes + 1, self.nodes + 1), order="F"), min(PANEL, self.nodes)
+        # On blocks this small, BLAS's threads spend longer waiting for each other than working.
+        with threadpool_limits(1, user_api="blas"):
+            for rows, hidden in self._hidden_blocks(X):
+                block = np.empty((len(hidden), self.nodes + 1), order="F")
+                block[:, :-1], block[:, -1] = hidden, labels[rows]
+                triangle = dtpqrt(0, panel, triangle, block, overwrite_a=True, overwrite_b=True)[0]
+        return triangle
 
     def _solve(self, size: int) -> np.ndarray:
         return np.linalg.lstsq(self.triangle_[:size, :size], self.triangle_[:size, -1], rcond=RANK_TOLERANCE)[
