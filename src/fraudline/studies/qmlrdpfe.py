@@ -58,7 +58,7 @@ def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Any 
             QUICK_SWARM | options.methods.get("cso-dcnn", {})
         )
     results, failures = _paper_protocol(
-        study, methods, _samples(study.examples, options.seed)[: QUICK_SIZES if quick else None]
+        study, methods, samples(study.examples, options.seed)[: QUICK_SIZES if quick else None]
     )
 
     whole = methods["qmlrdpfe"]
@@ -96,37 +96,37 @@ def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Any 
     return Findings("QMLRDPFE", sections, {"paper": paper, "honest": honest}, subtitle)
 
 
-def _samples(examples: Examples, seed: int) -> list[Examples]:
+def samples(examples: Examples, seed: int) -> list[Examples]:
     """Ten nested samples, up to 100,000 rows or the whole table, less any with too few frauds to split."""
     rows = np.random.default_rng(seed).permutation(len(examples.y))[:MOST_ROWS]
-    samples = [examples.take(rows[: len(rows) * tenth // 10]) for tenth in range(1, 11)]
-    if samples[-1].y.sum() < FEWEST_FRAUDS:
+    sizes = [examples.take(rows[: len(rows) * tenth // 10]) for tenth in range(1, 11)]
+    if sizes[-1].y.sum() < FEWEST_FRAUDS:
         raise InputError(
             f"A sample of {len(rows):,} rows holds fewer than the {FEWEST_FRAUDS} frauds it needs."
         )
-    return [sample for sample in samples if sample.y.sum() >= FEWEST_FRAUDS]
+    return [sample for sample in sizes if sample.y.sum() >= FEWEST_FRAUDS]
 
 
 def _paper_protocol(
-    study: StudyData, methods: Mapping[str, Method], samples: list[Examples]
+    study: StudyData, methods: Mapping[str, Method], sizes: list[Examples]
 ) -> tuple[pl.DataFrame, dict[str, str]]:
     """A row for each method and size, and why each missing method could not run."""
     rows, failures = [], {}
     for name, method in methods.items():
         try:
-            with task(f"Trying {name}", len(samples)) as advance:
-                for sample in samples:
-                    rows.append({"method": name, "rows": len(sample.y), **_measure(study, method, sample)})
+            with task(f"Trying {name}", len(sizes)) as advance:
+                for sample in sizes:
+                    rows.append({"method": name, "rows": len(sample.y), **measure(study, method, sample)})
                     advance(1)
         except Exception as error:  # A baseline that lacks its extra must not cost the others' results.
             failures[name] = why_it_failed(error)
-    for sample in samples:
+    for sample in sizes:
         y = stratified_split(sample, TEST_SHARE, study.options.seed)[1].y
         rows.append({"method": FLAG_NOTHING, "rows": len(sample.y), **confusion_metrics(y, np.zeros(len(y)))})
     return pl.DataFrame(rows, ["method", "rows", *FIGURES]), failures
 
 
-def _measure(study: StudyData, method: Method, sample: Examples) -> dict[str, float]:
+def measure(study: StudyData, method: Method, sample: Examples) -> dict[str, float]:
     training, test = stratified_split(sample, TEST_SHARE, study.options.seed)
     pipeline = fit_pipeline(method, study.features, training, None, study.options.seed)
     margin = pipeline.margin(test.X)
