@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from fraudline.errors import InputError
@@ -22,7 +23,9 @@ def test_the_riskiest_tenth_goes_to_the_gru_and_holds_the_fraud(tiered, planted)
 
 def test_each_row_is_scored_by_its_own_route_alone_or_in_a_batch(tiered, planted):
     X = np.tile(planted.test.X, (5, 1))
-    expected = np.where(tiered.routes(X) == "gru", tiered.gru_.log_odds(X), tiered.svm_.log_odds(X))
+    of_gru = np.polyval(tiered.gru_line_, tiered.gru_.margin(X))
+    of_svm = np.polyval(tiered.svm_line_, tiered.svm_.margin(X))
+    expected = np.where(tiered.routes(X) == "gru", of_gru, of_svm)
     assert tiered.decision_function(X) == pytest.approx(expected, abs=1e-6)
     assert [tiered.decision_function(row[None])[0] for row in X[:30]] == pytest.approx(
         expected[:30], abs=1e-6
@@ -42,13 +45,21 @@ def test_a_stored_router_scores_and_routes_the_same(tiered, planted):
 
 
 def test_an_operators_weights_and_threshold_choose_the_route(planted):
-    weights = {"amount": -2.0, "channel": 0.0} | {f"noise {n}": 0.0 for n in range(6)}
-    model = planted.fit(Tiered(weights=weights, threshold=0.2, gru=QUICK))
-    amount, critical = planted.test.X[:, 0], model.routes(planted.test.X) == "gru"
+    model = planted.fit(Tiered(weights={"amount": -2.0, "channel": 0.0}, threshold=0.2, gru=QUICK))
+    amount, critical = planted.training.X[:, 0], model.routes(planted.training.X) == "gru"
     assert amount[critical].max() < amount[~critical].min()
-    assert np.array_equal(critical, model.risk_.log_odds(planted.test.X) > np.log(0.2 / 0.8))
-    mean_risk = np.mean(1 / (1 + np.exp(-model.risk_.log_odds(planted.training.X))))
-    assert mean_risk == pytest.approx(planted.training.y.mean())
+
+    risk = expit(model.risk_.intercept - 2 * model.risk_.factors[0].read(amount))
+    assert np.array_equal(critical, risk > 0.2)
+    assert risk.mean() == pytest.approx(planted.training.y.mean())
+
+
+def test_any_feature_can_be_a_factor_and_the_rest_keep_fitted_weights(planted):
+    risk = planted.fit(Tiered(weights={"noise 3": 0.5}, gru=QUICK)).risk_
+    weights = {factor.name: weight for factor, weight in zip(risk.factors, risk.weights, strict=True)}
+    assert (weights.pop("noise 3"), weights.pop("svm_margin")) == (0.5, 0)
+    assert set(weights) == {"amount", "channel"}
+    assert min(weights.values()) > 1
 
 
 @pytest.mark.parametrize(("threshold", "route"), [(0, "gru"), (1, "svm")])
@@ -64,7 +75,7 @@ def test_an_extreme_threshold_leaves_one_route_and_needs_no_validation(planted, 
     [
         ({"weights": {"amont": 1}}, "Did you mean 'amount'"),
         ({"weights": {"amount": "high"}}, "weights.amount"),
-        ({"weights": [1, 2]}, "table of feature names"),
+        ({"weights": [1, 2]}, "table of names"),
         ({"threshold": 7}, "threshold"),
         ({"gru": {"epocs": 1}}, "no setting 'epocs'"),
         ({"svm": 3}, "'svm' must be a table"),

@@ -7,20 +7,22 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import logit
 
+from fraudline.errors import InputError, did_you_mean
 from fraudline.features.columns import Feature
 from fraudline.models.base import Classifier, probabilities
 from fraudline.models.inner import inner_method
 from fraudline.models.linear import Logistic
 from fraudline.models.pipeline import Examples, Method, Pipeline, Step, fit_pipeline
 from fraudline.models.risk_score import RiskScore
-from fraudline.models.samples import Rows, Validation, as_rows, last_fifth_apart, taken, thinned, usable
-from fraudline.models.strongest import strongest_columns
+from fraudline.models.samples import Rows, Validation, as_rows, last_fifth_apart, usable
 from fraudline.neural import require_torch
 from fraudline.prepare.base import described
-from fraudline.prepare.settings import require_count, require_number
+from fraudline.prepare.settings import require_number
 from fraudline.schema.roles import Tag
 from fraudline.stored import State
 from fraudline.threads import over_rows
+
+SVM_MARGIN = "svm_margin"
 
 _SVM_STEPS = (
     Step("scale", "prepare.scalers:StandardScaler"),
@@ -33,35 +35,13 @@ _GRU_STEPS = (
     Step("sample", "sampling.smote:SmoteTomek"),
     Step("model", "models.recurrent:Recurrent"),
 )
-
 _PAPERS_FACTORS = ("amount", Tag.CHANNEL, Tag.COUNTRY, Tag.MERCHANT_TYPE)
+_LARGEST_WEIGHT = 100.0
 # A route with fewer validation rows than this of either class is calibrated on all validation rows.
 _FEWEST_TO_CALIBRATE = 20
-_CALIBRATION_ROWS_PER_CLASS = 50_000
 _FLATTEST_SLOPE = 1e-3
-_ROWS_PER_THREAD = 2_000
-
-
-@dataclass(frozen=True)
-class Route:
-    """A fitted method on some of the columns, and the line that turns its margin into log odds."""
-
-    pipeline: Pipeline
-    columns: np.ndarray
-    slope: float
-    intercept: float
-
-    def log_odds(self, X: np.ndarray) -> np.ndarray:
-        return self.slope * self.pipeline.margin(X.take(self.columns, axis=1)) + self.intercept
-
-    def to_state(self) -> State:
-        return vars(self) | {"pipeline": self.pipeline.to_state()}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(
-            Pipeline.from_state(state["pipeline"]), state["columns"], state["slope"], state["intercept"]
-        )
+# The SVM's steps are three times as fast on rows that stay in the processor's cache.
+_BLOCK_ROWS = 1_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -74,12 +54,11 @@ class Tiered(Classifier):
 
     kind: ClassVar[str] = "tiered"
     takes_blanks: ClassVar[bool] = True
-    stored: ClassVar[tuple[str, ...]] = ("cut_",)
+    stored: ClassVar[tuple[str, ...]] = ("svm_columns_", "risk_columns_", "cut_", "svm_line_", "gru_line_")
 
     weights: Mapping[str, float] | None = None
     threshold: float | None = None
     critical_share: float = 0.1
-    strongest: int = 0
     svm: Mapping[str, Any] | None = None
     gru: Mapping[str, Any] | None = None
     features: Sequence[Feature] | None = None
@@ -91,19 +70,21 @@ class Tiered(Classifier):
         training, held_out = as_rows(*self._examples(X, y), sample_weight), usable(validation)
         if held_out is None:
             training, held_out = last_fifth_apart(training)
-        held_out = thinned(held_out, _CALIBRATION_ROWS_PER_CLASS, self.random_state)
         features = described(self.features, self.n_features_in_)
-        every = np.arange(len(features))
-        of_the_row = every[[feature.step is None for feature in features]]
+        self._check_router_settings(features)
 
-        self._fit_router(training, features, of_the_row)
-        critical = self._is_critical(held_out[0])
-        self.svm_ = self._fit_route(svm, features, of_the_row, training, held_out, ~critical)
-        self.gru_ = self._fit_route(gru, features, every, training, held_out, critical)
+        # Both models learn from every row, and each is calibrated on the rows that it will get.
+        self.svm_columns_ = np.flatnonzero([feature.step is None for feature in features])
+        self.svm_ = self._fit_inner(svm, features, self.svm_columns_, training, held_out)
+        self.gru_ = self._fit_inner(gru, features, np.arange(len(features)), training, held_out)
+        self._fit_router(training, features)
+        margin, critical = self._first_look(held_out[0])
+        self.svm_line_ = _calibrating_line(margin, held_out, ~critical)
+        self.gru_line_ = _calibrating_line(self.gru_.margin(held_out[0]), held_out, critical)
         return self
 
     def routes(self, X: Any) -> np.ndarray:
-        return np.where(self._is_critical(self._rows(X)), "gru", "svm")
+        return np.where(self._first_look(self._rows(X))[1], "gru", "svm")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return probabilities(self.decision_function(X))
@@ -116,57 +97,89 @@ class Tiered(Classifier):
     def from_state(cls, state: State) -> Self:
         model = super().from_state(state)
         model.risk_ = RiskScore.from_state(state["risk"])
-        model.svm_, model.gru_ = Route.from_state(state["svm"]), Route.from_state(state["gru"])
+        model.svm_, model.gru_ = Pipeline.from_state(state["svm"]), Pipeline.from_state(state["gru"])
         return model
 
     def _margin(self, X: np.ndarray) -> np.ndarray:
+        margin, critical = self._first_look(X)
+        log_odds = np.polyval(self.svm_line_, margin)
+        if critical.any():
+            log_odds[critical] = np.polyval(self.gru_line_, self.gru_.margin(X[critical]))
+        return log_odds
+
+    def _first_look(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The SVM's margin, and whether the row is critical."""
+        factors = self._factors(X)
+        return factors[:, -1], self.risk_.log_odds(factors) > self.cut_
+
+    def _factors(self, X: np.ndarray) -> np.ndarray:
+        """The risk score's columns, with the SVM's margin last."""
         margin = np.empty(len(X))
 
         def score(share: slice) -> None:
-            critical = self._is_critical(X[share])
-            for route, routed in ((self.svm_, ~critical), (self.gru_, critical)):
-                if routed.any():
-                    margin[share][routed] = route.log_odds(X[share][routed])
+            for start in range(0, len(X[share]), _BLOCK_ROWS):
+                block = slice(start, start + _BLOCK_ROWS)
+                margin[share][block] = self.svm_.margin(X[share][block].take(self.svm_columns_, axis=1))
 
-        over_rows(score, len(X), least=_ROWS_PER_THREAD)
-        return margin
+        over_rows(score, len(X), least=2 * _BLOCK_ROWS)
+        return np.column_stack((X[:, self.risk_columns_], margin))
 
-    def _is_critical(self, X: np.ndarray) -> np.ndarray:
-        return self.risk_.log_odds(X) > self.cut_
-
-    def _fit_router(self, training: Rows, features: Sequence[Feature], candidates: np.ndarray) -> None:
+    def _check_router_settings(self, features: Sequence[Feature]) -> None:
         require_number("critical_share", self.critical_share, most=1.0)
-        require_count("strongest", self.strongest, least=0, most=100)
+        if self.threshold is not None:
+            require_number("threshold", self.threshold, most=1.0)
+        if not isinstance(self.weights, Mapping | None):
+            raise InputError(
+                f"The setting 'weights' must be a table of names and numbers, not {self.weights!r}."
+            )
+        names = [SVM_MARGIN, *(feature.name for feature in features)]
+        for name, weight in (self.weights or {}).items():
+            if name not in names:
+                raise InputError(
+                    f"The setting 'weights' names '{name}', which is no feature.{did_you_mean(name, names)}"
+                )
+            require_number(f"weights.{name}", weight, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+
+    def _fit_router(self, training: Rows, features: Sequence[Feature]) -> None:
+        # Four columns cannot see most fraud, so the fitted score also hears the SVM. An operator's does not.
+        given = {SVM_MARGIN: 0.0, **self.weights} if self.weights else {}
+        self.risk_columns_ = np.flatnonzero(
+            [it.meaning in _PAPERS_FACTORS or it.name in given for it in features]
+        )
+        named = [*(features[column] for column in self.risk_columns_), Feature(SVM_MARGIN)]
         X, y, weight = training
-        columns = [column for column, feature in enumerate(features) if feature.meaning in _PAPERS_FACTORS]
-        if extra := max(self.strongest, not columns):
-            narrowed, named = (X[:, candidates], y, weight), [features[column] for column in candidates]
-            columns += candidates[strongest_columns(narrowed, named, extra, self.random_state)].tolist()
-        self.risk_ = RiskScore.fit(training, features, columns, self.weights or {})
+        factors = self._factors(X)
+        self.risk_ = RiskScore.fit((factors, y, weight), named, given)
         if self.threshold is None:
-            risk = self.risk_.log_odds(X)
+            risk = self.risk_.log_odds(factors)
             self.cut_ = float(
                 np.quantile(risk, 1 - self.critical_share, weights=weight, method="inverted_cdf")
             )
         else:
-            require_number("threshold", self.threshold, most=1.0)
+            # Finite, because a detector's manifest is JSON.
             self.cut_ = float(np.clip(logit(self.threshold), -1e9, 1e9))
 
-    def _fit_route(
+    def _fit_inner(
         self,
         method: Method,
         features: Sequence[Feature],
         columns: np.ndarray,
         training: Rows,
         validation: Rows,
-        routed: np.ndarray,
-    ) -> Route:
-        """Both models learn from every row, and each is calibrated on the rows that it will get."""
+    ) -> Pipeline:
         seen, held_out = (Examples(X[:, columns], y, weight) for X, y, weight in (training, validation))
-        pipeline = fit_pipeline(method, [features[c] for c in columns], seen, held_out, self.random_state)
-        if np.bincount(validation[1][routed].astype(int), minlength=2).min() >= _FEWEST_TO_CALIBRATE:
-            validation = taken(validation, routed)
-        X, y, weight = validation
-        margin = pipeline.margin(X[:, columns])
-        line = Logistic().fit(margin[:, None], y, sample_weight=weight)
-        return Route(pipeline, columns, max(float(line.coef_[0]), _FLATTEST_SLOPE), line.intercept_)
+        return fit_pipeline(
+            method, [features[column] for column in columns], seen, held_out, self.random_state
+        )
+
+
+def _calibrating_line(margin: np.ndarray, validation: Rows, routed: np.ndarray) -> list[float]:
+    """The slope and intercept that turn a route's margin into log odds."""
+    _, y, weight = validation
+    if np.bincount(y[routed].astype(int), minlength=2).min() >= _FEWEST_TO_CALIBRATE:
+        margin, y, weight = margin[routed], y[routed], weight[routed]
+    line = Logistic().fit(margin[:, None], y, sample_weight=weight)
+    if line.coef_[0] < _FLATTEST_SLOPE:
+        # The margin tells nothing on these rows. A slight slope still keeps scores from tying.
+        return [_FLATTEST_SLOPE, float(logit(np.average(y, weights=weight)))]
+    return [float(line.coef_[0]), line.intercept_]
