@@ -7,7 +7,8 @@ import lzma
 import math
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -39,37 +40,66 @@ UNPACKERS: dict[str, Callable[[Path], Any]] = {
 
 
 def read_bytes(path: Path) -> bytes:
-    unpack = UNPACKERS.get(path.suffix.lower())
-    if unpack is None:
+    if path.suffix.lower() not in UNPACKERS:
         return path.read_bytes()
     blocks = []
-    try:
-        with unpack(path) as stream:
-            while block := stream.read(_BLOCK_BYTES):
-                blocks.append(block)
-                if len(blocks) * _BLOCK_BYTES > MAX_UNPACKED_BYTES:
-                    limit = f"{MAX_UNPACKED_BYTES / 2**30:g} GiB"
-                    raise InputError(f"{path} unpacks to over {limit}, the limit. Save it as Parquet.")
-    except (EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot unpack {path}, which may be cut off or damaged: {error}.") from error
+    for block in read_blocks(path, _BLOCK_BYTES):
+        blocks.append(block)
+        if len(blocks) * _BLOCK_BYTES > MAX_UNPACKED_BYTES:
+            limit = f"{MAX_UNPACKED_BYTES / 2**30:g} GiB"
+            raise InputError(f"{path} unpacks to over {limit}, the limit. Save it as Parquet.")
     return b"".join(blocks)
 
 
-def as_utf8(data: bytes, encoding: str | None, source: str) -> bytes:
-    if encoding is None and data.isascii():
-        return data
-    if encoding is None:
-        from charset_normalizer import from_bytes
-
-        matches = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
-        if not matches:
-            raise InputError(f"{source} is not text in a common encoding. Name its encoding with --encoding.")
-        # Its ranking is made for prose, and can put a code page before UTF-8 for a table of place names.
-        encoding = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset).encoding
+def read_blocks(path: Path, size: int) -> Iterator[bytes]:
+    unpack = UNPACKERS.get(path.suffix.lower())
     try:
-        return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+        with unpack(path) if unpack else path.open("rb") as stream:
+            while block := stream.read(size):
+                yield block
+    except (EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot unpack {path}, which may be cut off or damaged: {error}.") from error
+
+
+def as_utf8(data: bytes, encoding: str | None, source: str) -> bytes:
+    return b"".join(utf8_blocks([data], encoding, source))
+
+
+def utf8_blocks(blocks: Iterable[bytes], encoding: str | None, source: str) -> Iterator[bytes]:
+    """Where no encoding is named, it is that of the first block with more than ASCII in it."""
+    blocks, lines = iter(blocks), 0
+    while encoding is None:
+        if not (block := next(blocks, b"")):
+            return
+        if block.isascii():
+            lines += block.count(b"\n")
+            yield block
+            continue
+        # The block may end within a character, so its last line is put together first.
+        following = next(blocks, b"")
+        rest_of_line = (following.find(b"\n") + 4) // 4 * 4 if b"\0" in block else following.find(b"\n") + 1
+        encoding = _detect_encoding(block + following[:rest_of_line], source)
+        blocks = chain([block, following], blocks)
+    try:
+        "".encode(encoding)  # refuses codecs that are not for text, too
+        decoder = codecs.getincrementaldecoder(encoding)()
+        for block in filter(None, blocks):
+            text = decoder.decode(block).encode()
+            yield text if lines else text.removeprefix(codecs.BOM_UTF8)
+            lines += text.count(b"\n")
+        decoder.decode(b"", final=True)
     except LookupError:
         raise InputError(f"'{encoding}' is not an encoding. Examples are utf-8, cp1252 and utf-16.") from None
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(f"Line {line} of {source} is not {encoding} text. Check --encoding.") from None
+        lines += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
+        raise InputError(f"Line {lines + 1} of {source} is not {encoding} text. Check --encoding.") from None
+
+
+def _detect_encoding(data: bytes, source: str) -> str:
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
+    if not matches:
+        raise InputError(f"{source} is not text in a common encoding. Name its encoding with --encoding.")
+    # Its ranking is made for prose, and can put a code page before UTF-8 for a table of place names.
+    return max(matches, key=lambda match: "utf_8" in match.could_be_from_charset).encoding

@@ -16,32 +16,63 @@ _SEPARATORS = [",", ";", "\t", "|"]
 _SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _SAMPLE_BYTES = 32_000
 _BATCH_ROWS = 50_000
+_LONGEST_RECORD = 2**24
+# As the `csv` module reads them: a quotation mark opens a field only at its start. S stands for the separator.
+_FIELD = rb'(?: *+"(?:[^"]++|"")*+"|(?! *"))[^S\r\n]*+'
+_WHOLE_RECORDS = rb"(?:F(?:SF)*+(?:\r\n|\n|\r(?!\Z)))*+".replace(b"F", _FIELD)
 
 
-def read_delimited(data: bytes, source: str) -> tuple[pl.DataFrame, pl.Series]:
-    """The table in UTF-8 text, and the row number of each of its records."""
+def read_delimited(blocks: Iterable[bytes], source: str) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+    """The table in blocks of UTF-8 text, about a block at a time, with the row number of each record."""
+    blocks = iter(blocks)
+    data = next(blocks, b"")
     if b"\0" in data[:16]:
         raise InputError(f"{source} is not CSV text. Check its suffix, or name its encoding with --encoding.")
     if stated := _SEPARATOR_LINE.match(data):
         separator, data = stated[1].decode(), data[stated.end() :]
     else:
         separator = _detect_separator(data)
-    top = list(islice(_records(data, separator, source), HEADER_SEARCH_ROWS))
-    header_at = find_header(top, source)
-    header = top[header_at]
-    distinct_names(header, source)  # refuses too many columns before they are read
-    body = _read_regular(data, separator, top, header_at)
-    short_rows: dict[int, int] = {}
-    if body is None:
-        body, short_rows = _read_irregular(data, separator, header, header_at, source)
-    table, rows = table_from_cells(body, header, header_at + 2, source)
-    # Totals and sign-offs may be short, and have gone by now.
-    if short_rows and len(kept := rows.filter(rows.is_in(list(short_rows)))):
-        raise InputError(
-            f"Row {kept[0]} of {source} has {short_rows[kept[0]]} of the header's {len(header)} fields. "
-            "The file may be cut off, or a separator may be missing."
-        )
-    return table, rows
+    header: list[str] = []
+    done = 0
+    for piece, ends in _whole_records(data, blocks, separator, source):
+        top = list(islice(_records(piece, separator, source, done), HEADER_SEARCH_ROWS))
+        skipped = 0 if header else find_header(top, source) + 1
+        header = header or top[skipped - 1]
+        distinct_names(header, source)  # refuses too many columns before they are read
+        body = _read_regular(piece, separator, len(header), top, skipped)
+        short_rows: dict[int, int] = {}
+        if body is None:
+            records = islice(enumerate(_records(piece, separator, source, done), done + 1), skipped, None)
+            body, short_rows = _read_irregular(records, separator, header, source)
+        table, rows = table_from_cells(body, header, done + skipped + 1, source, begins=not done, ends=ends)
+        # Totals and sign-offs may be short, and have gone by now.
+        if short_rows and len(kept := rows.filter(rows.is_in(list(short_rows)))):
+            raise InputError(
+                f"Row {kept[0]} of {source} has {short_rows[kept[0]]} of the header's {len(header)} fields. "
+                "The file may be cut off, or a separator may be missing."
+            )
+        done += skipped + body.height
+        yield table, rows
+
+
+def _whole_records(
+    data: bytes, blocks: Iterator[bytes], separator: str, source: str
+) -> Iterator[tuple[bytes, bool]]:
+    """The text in pieces that end with a record, and whether each is the last."""
+    whole_records = re.compile(_WHOLE_RECORDS.replace(b"S", re.escape(separator.encode())))
+    # The last block may be short. It joins the one before, so that a footer is never cut in two.
+    ahead = next(blocks, b"")
+    for block in blocks:
+        end = 0 if b'"' in data else data.rfind(b"\n") + 1
+        end = end or next(whole_records.finditer(data)).end()
+        if end:
+            yield data[:end], False
+        elif len(data) > _LONGEST_RECORD:
+            raise InputError(
+                f"{source} has a row of over {_LONGEST_RECORD >> 20} MiB, or a quotation mark that is never closed."
+            )
+        data, ahead = data[end:] + ahead, block
+    yield data + ahead, True
 
 
 def _detect_separator(data: bytes) -> str:
@@ -53,9 +84,9 @@ def _detect_separator(data: bytes) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
-def _records(data: bytes, separator: str, source: str) -> Iterator[list[str]]:
+def _records(data: bytes, separator: str, source: str, count: int) -> Iterator[list[str]]:
+    """`count` is how many rows of the file come before this text."""
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
-    count = 0
     try:
         for record in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
             count += 1
@@ -67,15 +98,16 @@ def _records(data: bytes, separator: str, source: str) -> Iterator[list[str]]:
         ) from None
 
 
-def _read_regular(data: bytes, separator: str, top: list[list[str]], header_at: int) -> pl.DataFrame | None:
+def _read_regular(
+    data: bytes, separator: str, width: int, top: list[list[str]], skipped: int
+) -> pl.DataFrame | None:
     """The cells below the header, at Polars' speed, or nothing unless every row has the header's width."""
-    width = len(top[header_at])
     try:
         body = pl.read_csv(
             data,
             separator=separator,
             has_header=False,
-            skip_rows=header_at + 1,
+            skip_rows=skipped,
             schema={str(place): pl.String for place in range(width)},
         )
     except pl.exceptions.PolarsError:
@@ -84,12 +116,12 @@ def _read_regular(data: bytes, separator: str, top: list[list[str]], header_at: 
     if body.is_empty() or (has_quotes and body.select(_any_cell_starts_with(' "')).item()):
         return None
     # A stray quotation mark in a title makes Polars skip further than it should.
-    if any(_joined(record) != _joined(body.row(0)) for record in top[header_at + 1 : header_at + 2]):
+    if any(_joined(record) != _joined(body.row(0)) for record in top[skipped : skipped + 1]):
         return None
     # Polars fills a short row with blanks and says nothing, so count the separators.
     if body[:, -1].has_nulls():
         found = data.count(separator.encode()) - sum(
-            max(len(row) - 1, 0) + "".join(row).count(separator) for row in top[: header_at + 1]
+            max(len(row) - 1, 0) + "".join(row).count(separator) for row in top[:skipped]
         )
         if has_quotes:
             found -= sum(body.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
@@ -108,13 +140,12 @@ def _any_cell_starts_with(prefix: str) -> pl.Expr:
 
 
 def _read_irregular(
-    data: bytes, separator: str, header: list[str], header_at: int, source: str
+    records: Iterator[tuple[int, list[str]]], separator: str, header: list[str], source: str
 ) -> tuple[pl.DataFrame, dict[int, int]]:
     """The cells below the header, one row at a time, and the width of each row that is too short."""
     width = len(header)
     named_width = max(place for place, name in enumerate(header, 1) if name.strip())
     schema = {str(place): pl.String for place in range(width)}
-    records = islice(enumerate(_records(data, separator, source), 1), header_at + 1, None)
     batches = [pl.DataFrame(schema=schema)]
     short_rows = {}
     while batch := list(islice(records, _BATCH_ROWS)):

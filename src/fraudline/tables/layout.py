@@ -52,9 +52,12 @@ def _holds_values(row: Cells) -> bool:
 
 
 def table_from_cells(
-    body: pl.DataFrame, header: Cells, first_row: int, source: str
+    body: pl.DataFrame, header: Cells, first_row: int, source: str, *, begins: bool = True, ends: bool = True
 ) -> tuple[pl.DataFrame, pl.Series]:
-    """Name the columns of the cells below a header, and keep the records. Also gives their row numbers."""
+    """Name the columns of the cells below a header, and keep the records. Also gives their row numbers.
+
+    `begins` and `ends` say whether the table does, where these cells are only a stretch of it.
+    """
     header = [*header, *[None] * (body.width - len(header))][: body.width]
     names = distinct_names(header, source)
     body.columns = names
@@ -64,15 +67,17 @@ def table_from_cells(
         keep = ~pl.int_range(body.height, dtype=pl.UInt32, eager=True).is_in(dropped.implode())
         body, rows = body.filter(keep), rows.filter(keep)
     end = body.height
-    while end > max(1, body.height - _FOOTER_SEARCH_ROWS) and _is_footer(
-        body.row(end - 1), body.row(end - 2)
+    while (
+        ends
+        and end > max(1, body.height - _FOOTER_SEARCH_ROWS)
+        and _is_footer(body.row(end - 1), body.row(end - 2))
     ):
         end -= 1
     body = body.head(end)
     unused = [
         name
         for name, cell in zip(names, header, strict=True)
-        if not tidy_name(cell) and _holds(body[name], None).all()
+        if begins and ends and not tidy_name(cell) and _holds(body[name], None).all()
     ]
     return body.drop(unused), rows.head(end)
 

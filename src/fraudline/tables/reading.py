@@ -1,6 +1,8 @@
 """Read a table from a file, a folder of parts or a frame."""
 
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,10 +18,12 @@ from fraudline.tables.pandas_frames import from_pandas, is_pandas_frame
 from fraudline.tables.places import Part, remember_origin
 from fraudline.tables.workbooks import read_workbook
 
-_PARQUET = {".parquet", ".pq"}
+PARQUET = {".parquet", ".pq"}
 _WORKBOOK = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _JSON_LINES = {".jsonl", ".ndjson"}
-_PARTS = _PARQUET | _WORKBOOK | _JSON_LINES | {".csv", ".tsv"}
+_JSON = _JSON_LINES | {".json"}
+NOT_DELIMITED = PARQUET | _WORKBOOK | _JSON
+_PARTS = PARQUET | _WORKBOOK | _JSON_LINES | {".csv", ".tsv"}
 # In a folder of other parts, these are notes and manifests.
 _PARTS_IF_ALONE = {".json", ".txt", ""}
 
@@ -38,42 +42,55 @@ def read_table(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Expected a path, or a Polars or pandas frame, but got a {type(source).__name__}.")
     path = Path(source).expanduser()
+    with reporting_failures(path):
+        return read_files(path, files_of(path), encoding)
+
+
+@contextmanager
+def reporting_failures(path: Path) -> Iterator[None]:
     try:
-        frame, parts = _read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding)
+        yield
     except FileNotFoundError:
         neighbours = [file.name for file in path.parent.glob("*")]
         raise InputError(f"{path} does not exist.{did_you_mean(path.name, neighbours)}") from None
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
-    remember_origin(frame, str(path), parts)
-    return frame
 
 
-def _format(path: Path) -> str:
+def files_of(source: Path) -> list[Path]:
+    return _part_files(source) if source.is_dir() else [source]
+
+
+def read_files(source: Path, files: Sequence[Path], encoding: str | None) -> pl.DataFrame:
+    return joined(source, [(file, *read_file(file, encoding)) for file in files])
+
+
+def format_of(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in UNPACKERS else path).suffix.lower()
 
 
-def _read_file(path: Path, encoding: str | None) -> tuple[pl.DataFrame, list[Part]]:
+def read_file(path: Path, encoding: str | None) -> tuple[pl.DataFrame, pl.Series]:
+    """A file's records, and the row number of each."""
     rows = None
-    if _format(path) in _WORKBOOK:
+    if format_of(path) in _WORKBOOK:
         frame, rows = read_workbook(path)
-    elif _format(path) in _PARQUET:
-        frame = _read_parquet(path)
+    elif format_of(path) in PARQUET:
+        with scanned_parquet(path) as scan:
+            frame = scan.collect()
     else:
         text = as_utf8(read_bytes(path), encoding, str(path))
-        if _format(path) in _JSON_LINES or _format(path) == ".json":
+        if format_of(path) in _JSON:
             frame, rows = read_json_records(text, str(path))
         else:
-            frame, rows = read_delimited(text, str(path))
-    if rows is None:
-        rows = pl.int_range(1, frame.height + 1, dtype=pl.UInt32, eager=True)
-    return _flat(frame, str(path)), [Part(str(path), rows)]
+            ((frame, rows),) = read_delimited([text], str(path))
+    return frame, pl.int_range(1, frame.height + 1, dtype=pl.UInt32, eager=True) if rows is None else rows
 
 
-def _read_parquet(path: Path) -> pl.DataFrame:
+@contextmanager
+def scanned_parquet(path: Path) -> Iterator[pl.LazyFrame]:
     try:
         with path.open("rb") as file:
-            return pl.read_parquet(file)
+            yield pl.scan_parquet(file)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"Cannot read {path} as Parquet. It may be cut off or damaged: {cause}.") from error
@@ -90,18 +107,24 @@ def _flat(frame: pl.DataFrame, source: str) -> pl.DataFrame:
     return frame if names == frame.columns else frame.rename(dict(zip(frame.columns, names, strict=True)))
 
 
-def _read_folder(folder: Path, encoding: str | None) -> tuple[pl.DataFrame, list[Part]]:
-    frames: list[pl.DataFrame] = []
-    parts: list[Part] = []
-    for file in _part_files(folder):
-        frame, (part,) = _read_file(file, encoding)
-        frame = frame.with_columns(_partition_columns(file.relative_to(folder), frame.columns))
-        frames.append(_aligned(frame, part.file, frames[0].columns, parts[0].file) if frames else frame)
-        parts.append(part)
+def joined(
+    source: Path,
+    pieces: Sequence[tuple[Path, pl.DataFrame, pl.Series]],
+    first: tuple[Path, list[str]] | None = None,
+) -> pl.DataFrame:
+    """One table from files' records and their row numbers. Its columns are those of the `first` file."""
+    frames = []
+    for file, records, _ in pieces:
+        frame = _flat(records, str(file))
+        frame = frame.with_columns(_partition_columns(file.relative_to(source), frame.columns))
+        frames.append(_aligned(frame, file, *first) if first else frame)
+        first = first or (file, frame.columns)
     try:
-        return pl.concat(frames, how="vertical_relaxed"), parts
+        table = pl.concat(frames, how="vertical_relaxed")
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"The files in {folder} differ in a column's type: {error}") from error
+        raise InputError(f"The files in {source} differ in a column's type: {error}") from error
+    remember_origin(table, str(source), [Part(str(file), rows) for file, _, rows in pieces])
+    return table
 
 
 def _part_files(folder: Path) -> list[Path]:
@@ -113,7 +136,7 @@ def _part_files(folder: Path) -> list[Path]:
         and not any(name.startswith((".", "_", "~$")) for name in file.relative_to(folder).parts)
     ]
     for formats in (_PARTS, _PARTS_IF_ALONE):
-        if found := [file for file in files if _format(file) in formats]:
+        if found := [file for file in files if format_of(file) in formats]:
             return sorted(found, key=lambda file: name_order(str(file).replace("-", "x").replace("/", "x")))
     raise InputError(f"The folder {folder} holds no CSV, Parquet, JSON Lines or Excel files.")
 
@@ -128,7 +151,7 @@ def _partition_columns(file: Path, present: list[str]) -> list[pl.Expr]:
     ]
 
 
-def _aligned(frame: pl.DataFrame, file: str, names: list[str], first_file: str) -> pl.DataFrame:
+def _aligned(frame: pl.DataFrame, file: Path, first_file: Path, names: list[str]) -> pl.DataFrame:
     matches = match_names(names, frame.columns)
     odd = [name for name in names if name not in matches]
     odd += [name for name in frame.columns if name not in matches.values()]

@@ -1,9 +1,12 @@
 """Write a table as CSV or Parquet."""
 
 import os
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from fraudline.errors import InputError
 from fraudline.tables.atomic import atomic_path
@@ -19,13 +22,23 @@ def check_table_path(path: str | os.PathLike[str]) -> None:
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    write_batches([frame], path)
+
+
+def write_batches(batches: Iterable[pl.DataFrame], path: str | os.PathLike[str]) -> None:
+    """Write one or more frames of the same columns as one table, holding few of them at a time."""
     check_table_path(path)
+    rest = iter(batches)
+    first = next(rest)
     with atomic_path(path) as temporary:
         try:
             if Path(path).suffix.lower() == ".csv":
-                _for_spreadsheets(frame).write_csv(temporary)
+                with temporary.open("wb") as file:
+                    for place, frame in enumerate(chain([first], rest)):
+                        _for_spreadsheets(frame).write_csv(file, include_header=place == 0)
             else:
-                frame.write_parquet(temporary)
+                source = register_io_source(lambda *_hints: chain([first], rest), schema=first.schema)
+                source.sink_parquet(temporary)
         except pl.exceptions.ComputeError as error:  # how the Parquet writer reports a full disk
             raise InputError(f"Cannot write {path}: {error}.") from error
 

@@ -1,0 +1,97 @@
+"""Read a file or a folder of parts a batch at a time, in sections that different processes can take."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from fraudline.tables.contents import UNPACKERS, read_blocks, utf8_blocks
+from fraudline.tables.delimited import read_delimited
+from fraudline.tables.reading import (
+    NOT_DELIMITED,
+    PARQUET,
+    files_of,
+    format_of,
+    joined,
+    read_file,
+    reporting_failures,
+    scanned_parquet,
+)
+
+BATCH_BYTES = 16 * 2**20
+CELL_BYTES = 8
+_USUAL_PACKING = 6
+
+
+@dataclass(frozen=True)
+class Section:
+    """Some small files, one large file, or some `rows` of a large Parquet file."""
+
+    source: Path
+    files: tuple[Path, ...]
+    # About how many bytes it takes in memory.
+    size: int
+    batch_bytes: int
+    encoding: str | None
+    rows: range | None = None
+    # The folder's first file and its columns, with which the others must agree.
+    first: tuple[Path, list[str]] | None = None
+
+    def read(self) -> Iterator[pl.DataFrame]:
+        """Its batches in order. Each knows its rows' places in their files, as `read_table`'s frame does."""
+        with reporting_failures(self.source):
+            if len(self.files) > 1:
+                pieces = [(file, *read_file(file, self.encoding)) for file in self.files]
+                yield joined(self.source, pieces, self.first)
+                return
+            for records, rows in self._pieces(self.files[0]):
+                yield joined(self.source, [(self.files[0], records, rows)], self.first)
+
+    def _pieces(self, file: Path) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+        if self.rows is not None:
+            with scanned_parquet(file) as scan:
+                records = scan.slice(self.rows.start, len(self.rows)).collect()
+            yield records, pl.int_range(self.rows.start + 1, self.rows.stop + 1, eager=True)
+        elif format_of(file) in NOT_DELIMITED:
+            records, rows = read_file(file, self.encoding)
+            step = rows_in_batch(records.width, self.batch_bytes)
+            for start in range(0, max(records.height, 1), step):
+                yield records.slice(start, step), rows.slice(start, step)
+        else:
+            text = utf8_blocks(read_blocks(file, self.batch_bytes), self.encoding, str(file))
+            yield from read_delimited(text, str(file))
+
+
+def sections_of(source: Path, encoding: str | None = None, batch_bytes: int = BATCH_BYTES) -> list[Section]:
+    """In the table's order."""
+    source = source.expanduser()
+    sections: list[Section] = []
+    with reporting_failures(source):
+        for file in files_of(source):
+            for size, rows in _stretches(file, batch_bytes):
+                last = sections[-1] if sections else None
+                if last and last.rows is None and rows is None and last.size + size <= batch_bytes:
+                    sections[-1] = replace(last, files=(*last.files, file), size=last.size + size)
+                else:
+                    sections.append(Section(source, (file,), size, batch_bytes, encoding, rows))
+    if len(sections) == 1 or not source.is_dir():
+        return sections
+    first = sections[0].files[0], next(sections[0].read()).columns
+    return [replace(section, first=first) for section in sections]
+
+
+def rows_in_batch(width: int, batch_bytes: int) -> int:
+    return max(1, batch_bytes // (CELL_BYTES * max(width, 1)))
+
+
+def _stretches(file: Path, batch_bytes: int) -> list[tuple[int, range | None]]:
+    if format_of(file) not in PARQUET:
+        return [(file.stat().st_size * (_USUAL_PACKING if file.suffix.lower() in UNPACKERS else 1), None)]
+    with scanned_parquet(file) as scan:
+        width, height = len(scan.collect_schema()), scan.select(pl.len()).collect().item()
+    step = rows_in_batch(width, batch_bytes)
+    if height <= step:
+        return [(height * width * CELL_BYTES, None)]
+    stretches = (range(height)[start : start + step] for start in range(0, height, step))
+    return [(len(rows) * width * CELL_BYTES, rows) for rows in stretches]
