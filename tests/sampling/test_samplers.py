@@ -11,17 +11,18 @@ from sklearn.linear_model import LogisticRegression
 
 from fraudline.errors import InputError
 from fraudline.features.columns import Feature
+from fraudline.sampling.gagan import GaGan
 from fraudline.sampling.smote import Smote, SmoteTomek
 from fraudline.sampling.tomek import TomekLinks, tomek_links
 from fraudline.sampling.under import UnderSampler
 from fraudline.sampling.ziggurat import Ziggurat
 
 FEATURES = [Feature("amount"), Feature("kind", levels=9), Feature("gap"), Feature("never")]
-BALANCERS = [Smote, SmoteTomek, Ziggurat, UnderSampler]
+BALANCERS = [Smote, SmoteTomek, Ziggurat, UnderSampler, GaGan]
 
 
 def build(sampler, **settings):
-    offered = {"features": FEATURES, "random_state": 0, **settings}
+    offered = {"features": FEATURES, "random_state": 0, "epochs": 2, **settings}
     return sampler(**{name: value for name, value in offered.items() if name in sampler().get_params()})
 
 
