@@ -66,7 +66,7 @@ def speed(detector, handbook):
     rules, seconds = timed(detector.load_rules, hundred_rules())
     print(f"Loading 100 rules: {1000 * seconds:.0f} ms")
 
-    samples, scoring = timed(list, replayed(detector, read_labelled(detector, handbook)))
+    samples, scoring = timed(list, replayed(detector, read_labelled(detector, handbook), rules))
     findings, seconds = timed(backtest_samples, detector, samples, rules, source="the Handbook")
     hits = sum(rule["hits"] for rule in findings.data["rules"])
     print(f"Backtest of {len(handbook):,} rows, {hits:,} hits: {seconds:.1f} s. Scoring: {scoring:.1f} s")

@@ -110,7 +110,7 @@ class Detector:
             del frame
         notes: list[str] = []
         parts = []
-        for rows, decisions in self.replay(self.featurizer.reader.from_frame(clean), notes):
+        for rows, decisions in self.replay(self.featurizer.reader.from_frame(clean), notes, ruleset):
             if ruleset:
                 decisions = decisions.under(ruleset, clean[rows])
             reasons_at = partial(self._table_reasons, decisions, clean, rows)
@@ -166,12 +166,18 @@ class Detector:
             return []
         return list(map(self.wording.reasons, self.scorer.shapley(features), features, rows))
 
-    def replay(self, events: Events, notes: list[str]) -> Iterator[tuple[np.ndarray, Decisions]]:
-        """Decide events in time order on a copy of the history, a chunk at a time, with their row numbers."""
+    def replay(
+        self, events: Events, notes: list[str], rules: "RuleSet | None" = None
+    ) -> Iterator[tuple[np.ndarray, Decisions]]:
+        """Decide events in time order on a copy of the history, a chunk at a time, with their row numbers.
+
+        Chunks are small enough to run `rules` on.
+        """
         history = self._history_for(events, notes)
         order = np.argsort(events.time, kind="stable")
         latest, inherited = latest_believable(self.schema.clock), history.arrivals
-        at_once = max(1000, _CELLS_AT_ONCE // len(self.featurizer.measures))
+        width = len(self.featurizer.measures) + (len(rules.rules) if rules else 0)
+        at_once = max(1000, _CELLS_AT_ONCE // width)
         fates = np.zeros(ALREADY_THERE + 1, np.int64)
         with task("Scoring", len(order)) as advance:
             for start in range(0, max(len(order), 1), at_once):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,9 @@ from fraudline.features.timespans import as_text
 from fraudline.progress import task
 from fraudline.tables.places import table_name
 from fraudline.tables.reading import read_table
+
+if TYPE_CHECKING:
+    from fraudline.rules.ruleset import RuleSet
 
 
 @dataclass(frozen=True)
@@ -118,9 +121,9 @@ def read_labelled(
     return Labelled(source, clean, events, np.where(known, label, UNKNOWN).astype(np.int8), notes)
 
 
-def replayed(detector: Detector, table: Labelled) -> Iterator[Sample]:
+def replayed(detector: Detector, table: Labelled, rules: "RuleSet | None" = None) -> Iterator[Sample]:
     """The table scored as `Detector.score` does, in chunks by time. It adds to the table's notes."""
     learned = detector.learned_from(table.events)
-    for rows, decided in detector.replay(table.events, table.notes):
+    for rows, decided in detector.replay(table.events, table.notes, rules):
         known = (table.truth[rows], table.events.amount[rows], learned[rows])
         yield Sample(table.clean[rows], decided.features, decided.score, decided.action, *known)

@@ -24,7 +24,7 @@ def backtest(
     ruleset = detector.load_rules(rules)
     table = read_labelled(detector, data, labels, encoding, date_order, decimal)
     return backtest_samples(
-        detector, replayed(detector, table), ruleset, source=table.source, notes=table.notes
+        detector, replayed(detector, table, ruleset), ruleset, source=table.source, notes=table.notes
     )
 
 
