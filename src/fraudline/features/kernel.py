@@ -171,6 +171,12 @@ def await_label(tables: Tables, row: int) -> None:
 
 
 @compiled
+def describe_all(whole: np.ndarray, real: np.ndarray, unit: float, events: np.ndarray) -> None:
+    for row in range(len(events)):
+        _describe(whole[row], real[row], unit, events[row])
+
+
+@compiled
 def set_spending(events: np.ndarray, units: np.ndarray) -> None:
     for row in range(len(units)):
         _set_spent(events[row], units[row])

@@ -59,7 +59,12 @@ class Method:
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """Change steps' settings. A key is `step.setting`, or a bare setting of the model."""
         steps = {step.name: step for step in self.steps}
-        for key, value in settings.items():
+        # TOML reads `scale.tame = false` as a table named after the step.
+        nested = {
+            name: table for name, table in settings.items() if name in steps and isinstance(table, Mapping)
+        }
+        flat = {f"{name}.{key}": value for name, table in nested.items() for key, value in table.items()}
+        for key, value in ({key: settings[key] for key in settings if key not in nested} | flat).items():
             step_name, _, setting = key.rpartition(".")
             step = steps.get(step_name or self.steps[-1].name)
             if step is None or setting not in _settable(step):

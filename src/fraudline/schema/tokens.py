@@ -45,7 +45,7 @@ def holds_card_numbers(long_numbers: Collection[str], share: float, *, named_so:
 class Tokeniser:
     def __init__(self, check: str | None = None) -> None:
         """Given an earlier tokeniser's `check`, insist on its secret. Else make a secret if need be."""
-        self._key = _stretched(_secret(may_create=check is None))
+        self._key = _stretched(read_secret(may_create=check is None))
         self.check = self._digest("the secret's own check")
         if check is not None and not hmac.compare_digest(check, self.check):
             raise InputError(
@@ -80,7 +80,7 @@ def _stretched(secret: str) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", os.fsencode(secret), b"fraudline tokens", 100_000)
 
 
-def _secret(*, may_create: bool) -> str:
+def read_secret(*, may_create: bool) -> str:
     if secret := os.environ.get(SECRET_VARIABLE, "").strip():
         return secret
     from platformdirs import user_config_path
