@@ -50,7 +50,9 @@ class Policy:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"costs": Costs(**state["costs"])})
+        return cls(
+            Costs(**state["costs"]), state["review_rate"], state["review_price"], state["typical_amount"]
+        )
 
 
 def _expected_costs(

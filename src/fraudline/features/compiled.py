@@ -8,13 +8,14 @@ from numba.extending import intrinsic
 
 # These functions allocate nothing, so they can do without Numba's reference counting, which would otherwise
 # cost more than their work each time an array is passed on.
-compiled = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+
+compiled: Any = njit(**_OPTIONS)
 # For small functions in the innermost loops, where a call costs more than the body.
-inlined = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)
+inlined: Any = njit(forceinline=True, **_OPTIONS)
 
 
-@intrinsic
-def prefetch(_typing: Any, array: Any) -> Any:
+def _prefetch(_typing: Any, array: Any) -> Any:
     """Start loading an array's first bytes into the processor's cache."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
@@ -26,3 +27,6 @@ def prefetch(_typing: Any, array: Any) -> Any:
         )
 
     return types.void(array), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

@@ -38,6 +38,7 @@ class History:
 
     def __init__(self, layout: Layout, state: State | None = None) -> None:
         self.layout = layout
+        self._streams: list[Stream]
         self._start_from(empty_tables(len(layout.keys), 1))
         if state is not None:
             self.restore(state)
@@ -183,7 +184,7 @@ class History:
 
     def _start_from(self, tables: Tables) -> None:
         self._tables = tables
-        self._streams: list[Stream] = []
+        self._streams = []
         self._by_id, self._with_id_indexed = empty_index(0), 0
 
     def _floors(self) -> tuple[int, int]:

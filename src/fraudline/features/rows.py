@@ -21,6 +21,7 @@ from fraudline.stored import State
 MOST_CODES = 100
 LEAST_SIGHTINGS = 5
 MOST_MONEY_PAIRED = 4
+_ARRAYS = ("edges", "values", "codes", "shares", "scales")
 
 
 class Reading(IntEnum):
@@ -91,12 +92,13 @@ class RowPlan:
         return worth
 
     def to_state(self) -> State:
-        arrays = {name: getattr(self, name) for name in ("edges", "values", "codes", "shares", "scales")}
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
         return {"measures": [asdict(measure) for measure in self.measures], **arrays}
 
     @classmethod
     def from_state(cls, reader: EventReader, state: State) -> Self:
-        plan = cls(reader, **state | {"measures": tuple(RowMeasure(**entry) for entry in state["measures"])})
+        measures = tuple(RowMeasure(**entry) for entry in state["measures"])
+        plan = cls(reader, measures, *(state[name] for name in _ARRAYS))
         sizes = {plan.edges.max(), *map(len, (plan.values, plan.codes, plan.shares, plan.scales))}
         if len(sizes) > 1 or len(plan.edges) <= len(reader.keys) or plan.edges.min() < 0:
             raise ValueError("its categories are inconsistent")

@@ -90,8 +90,10 @@ class TreeEnsemble:
     def _check_nodes(self) -> None:
         """Compiled code checks no bounds, so a file's nodes must point inside their own tree."""
         size = len(self.left)
-        sizes = np.diff(self.roots.astype(np.int64), append=size)
+        ends = np.append(self.roots[1:], size).astype(np.int64)
+        sizes: np.ndarray = ends - self.roots
         here = np.arange(size)
+        is_leaf = (self.left == here) & (self.threshold == np.inf)
         sound = (
             all(len(array) == size for array in (self.column, self.threshold, self.value, self.cover))
             and len(self.depths) == len(self.roots)
@@ -99,11 +101,7 @@ class TreeEnsemble:
             and sizes.min() > 0
             and (self.depths < sizes).all()
             and self.column.max() < 2 * self.n_features
-            and np.where(
-                self.left == here,
-                self.threshold == np.inf,
-                (self.left > here) & (self.left + 1.0 < np.repeat(self.roots + sizes, sizes)),
-            ).all()
+            and (is_leaf | (self.left > here) & (self.left < ends.repeat(sizes) - 1)).all()
         )
         if not sound:
             raise ValueError("its trees are inconsistent")
