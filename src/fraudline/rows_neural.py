@@ -1,10 +1,8 @@
 """The neural methods."""
 
+from fraudline.models.inner import BEFORE_RECURRENT
 from fraudline.models.pipeline import Method, Step
 
-# SMOTE and Tomek links find neighbours by plain distance. The network draws in long tails itself.
-_SCALE = Step("scale", "prepare.scalers:StandardScaler", {"tame": False})
-_SMOTE_TOMEK = Step("sample", "sampling.smote:SmoteTomek")
 _RECENT = 4
 
 
@@ -13,9 +11,8 @@ def _recurrent(name: str, network: str, *, cell: str, bidirectional: bool) -> Me
     return Method(
         name,
         f"SMOTE and Tomek links, then {network} over the payer's recent transactions (Sadgali et al. 2021)",
-        (_SCALE, _SMOTE_TOMEK, model),
+        (*BEFORE_RECURRENT, model),
         recent=_RECENT,
-        most_legitimate=50_000,
     )
 
 
@@ -36,7 +33,6 @@ METHODS = (
         "A risk score sends normal transactions to an SVM, and critical ones to a bidirectional GRU",
         (Step("model", "models.tiered:Tiered"),),
         recent=_RECENT,
-        most_legitimate=50_000,
     ),
     Method(
         "blend",

@@ -1,4 +1,5 @@
 import copy
+import os
 import subprocess
 import sys
 
@@ -10,6 +11,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from fraudline.errors import InputError
 from fraudline.explain.shapley import shapley_values
 from fraudline.features.columns import Feature
+from fraudline.models.blend import Blend
+from fraudline.models.boosted import Boosted
 from fraudline.models.cso_dcnn import CsoDcnn
 from fraudline.models.mlp import Mlp
 from fraudline.models.pipeline import Pipeline, load_part, store_part
@@ -101,6 +104,25 @@ def test_an_exact_zero_is_told_from_the_values_around_it():
     assert average_precision_score(y[3000:], model.decision_function(X[3000:])) == pytest.approx(1)
 
 
+def test_bands_find_a_narrow_range_of_amounts():
+    X = np.random.default_rng(0).lognormal(4, 1, size=(6000, 1))
+    y = (X[:, 0] > 95) & (X[:, 0] < 100)
+    with_bands, without = (Mlp(epochs=2, bands=bands).fit(X[:4000], y[:4000]) for bands in (6, 1))
+    assert average_precision_score(y[4000:], with_bands.decision_function(X[4000:])) > 0.9
+    assert average_precision_score(y[4000:], without.decision_function(X[4000:])) < 0.5
+
+
+def test_a_blend_is_the_weighted_mean_of_its_two_models(planted):
+    trees, network = Boosted(trees=10, features=planted.features), Mlp(epochs=1)
+    trees.fit(
+        planted.training.X, planted.training.y, validation=(planted.validation.X, planted.validation.y, None)
+    )
+    blend = planted.fit(Blend(network_share=0.25, boosted={"trees": 10}, mlp={"epochs": 1}))
+    X = planted.test.X
+    expected = 0.75 * trees.decision_function(X) + 0.25 * planted.fit(network).decision_function(X)
+    assert load_part(store_part(blend)).decision_function(X) == pytest.approx(expected)
+
+
 def test_a_damaged_graph_is_refused(planted):
     stored = store_part(planted.fit(Mlp(epochs=1)))
     stored["state"]["onnx"] = stored["state"]["onnx"][:100]
@@ -132,7 +154,7 @@ rows, features = Examples(X, (X[:, 7] > 2).astype(np.int8)), [Feature(str(n)) fo
 for name, settings in {
     "transformer-gagan": {"sample.epochs": 1},
     "bigru-smotetomek": {},
-    "cso-dcnn": {"particles": 2, "rounds": 1, "trial_epochs": 1},
+    "cso-dcnn": {"bands": 1, "particles": 2, "rounds": 1, "trial_epochs": 1},
 }.items():
     fit_pipeline(get_method(name).with_settings({"epochs": 1, **settings}), features, rows, rows, 0).margin(X)
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
@@ -143,6 +165,10 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 def test_a_400_column_table_trains_in_bounded_memory():
     """With a token for each column, one layer's attention over one validation batch would take 2.6 GB."""
     peak_kilobytes = subprocess.run(
-        [sys.executable, "-c", WIDE_TABLE], capture_output=True, text=True, check=True
+        [sys.executable, "-c", WIDE_TABLE],
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+        capture_output=True,
+        text=True,
+        check=True,
     )
     assert int(peak_kilobytes.stdout) < 1_500_000

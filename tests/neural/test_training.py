@@ -9,6 +9,7 @@ from sklearn.metrics import average_precision_score
 from fraudline import progress
 from fraudline.errors import InputError
 from fraudline.models.mlp import Mlp
+from fraudline.neural.hardware import best_device, mixed_precision
 from fraudline.neural.losses import focal_loss
 
 LOGITS = torch.linspace(-30, 30, 61, dtype=torch.float64)
@@ -80,6 +81,14 @@ def test_weights_shift_the_learned_fraud_rate():
     for mixup in (0.0, 0.4):
         model = Mlp(epochs=5, mixup=mixup).fit(X, y, sample_weight=np.where(y, 1, 9))
         assert model.predict_proba(X[:1])[0, 1] == pytest.approx(0.1, abs=0.02)
+
+
+def test_precision_is_mixed_on_a_gpu_only(planted):
+    device = best_device()
+    with mixed_precision(device):
+        product = torch.ones(2, 2, device=device) @ torch.ones(2, 2, device=device)
+    assert product.dtype == (torch.bfloat16 if torch.cuda.is_available() else torch.float32)
+    assert planted.fit(Mlp(epochs=1)).outcome_.device == device.type
 
 
 def test_progress_advances_once_an_epoch(planted):

@@ -10,7 +10,7 @@ from scipy.special import logit
 from fraudline.errors import InputError, did_you_mean
 from fraudline.features.columns import Feature
 from fraudline.models.base import Classifier, probabilities
-from fraudline.models.inner import inner_method
+from fraudline.models.inner import BEFORE_RECURRENT, inner_method
 from fraudline.models.linear import Logistic
 from fraudline.models.pipeline import Examples, Method, Pipeline, Step, fit_pipeline
 from fraudline.models.risk_score import RiskScore
@@ -30,11 +30,7 @@ _SVM_STEPS = (
     Step("one_hot", "prepare.one_hot:OneHotEncoder"),
     Step("model", "models.linear:LinearSvm"),
 )
-_GRU_STEPS = (
-    Step("scale", "prepare.scalers:StandardScaler", {"tame": False}),
-    Step("sample", "sampling.smote:SmoteTomek"),
-    Step("model", "models.recurrent:Recurrent"),
-)
+_GRU_STEPS = (*BEFORE_RECURRENT, Step("model", "models.recurrent:Recurrent"))
 _PAPERS_FACTORS = ("amount", Tag.CHANNEL, Tag.COUNTRY, Tag.MERCHANT_TYPE)
 _LARGEST_WEIGHT = 100.0
 # A route with fewer validation rows than this of either class is calibrated on all validation rows.

@@ -68,6 +68,7 @@ def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Any 
         "no Tomek links": replace(
             bigru, steps=(scale, replace(sample, target="sampling.smote:Smote"), model)
         ),
+        "balanced to 1:1": bigru.with_settings({"sample.ratio": 1.0}),
         "no resampling": without(bigru, "sample"),
     }
     peers = {name: options.method_named(name) for name in ("tiered", DEFAULT_METHOD)}
@@ -77,7 +78,7 @@ def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Any 
         "split at random, then balance": split_first,
     }
     if in_time := honest.get("methods", {}).get(NAME):
-        protocols["split in time, then balance"] = {
+        protocols["split in time, then oversample"] = {
             metric: figure.value for metric, figure in in_time.items()
         }
 
@@ -122,13 +123,13 @@ def split_then_balance(study: StudyData, method: Method, *, quick: bool = False)
 def _balanced(
     examples: Examples, features: Sequence[Feature], method: Method, seed: int, quick: bool
 ) -> tuple[Any, Examples]:
-    """The method's fitted scaler, and the scaled rows after its sampler."""
+    """The method's fitted scaler, and the scaled rows after its sampler has made them 1:1."""
     scale, sample, _ = method.steps
     X, y, _ = thinned(
         as_rows(examples.X, examples.y, None), QUICK_LEGITIMATE if quick else MOST_LEGITIMATE, seed
     )
     scaler = scale.load()(features=features, **scale.settings).fit(X)
-    sampler = sample.load()(features=features, random_state=seed, **sample.settings)
+    sampler = sample.load()(features=features, random_state=seed, **{**sample.settings, "ratio": 1.0})
     return scaler, Examples(*sampler.fit_resample(scaler.transform(X), y.astype(np.int8)))
 
 
