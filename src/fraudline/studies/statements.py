@@ -161,7 +161,7 @@ def _measured(results: dict[str, Results], periods: Periods, is_baos: bool) -> l
     if is_baos:
         blocks.append(_beside_published(results, periods))
     for metric, (title, spec) in _METRIC_TABLES.items():
-        rows = [
+        rows: list[list[Cell]] = [
             [name, *(result.mean(metric, years) for years in periods.values())]
             for name, result in results.items()
         ]
