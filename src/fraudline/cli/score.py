@@ -8,6 +8,7 @@ import typer
 from fraudline.cli import options
 from fraudline.cli.outputs import check_outputs
 from fraudline.cli.summary import show_summary
+from fraudline.cli.train import Spark
 
 commands = typer.Typer()
 
@@ -26,20 +27,22 @@ def score(
     encoding: options.Encoding = None,
     date_order: options.DateOrder = None,
     decimal: options.Decimal = None,
+    spark: Spark = None,
 ) -> None:
-    """Score a file of transactions, going on from the detector's history."""
+    """Score a file of transactions of any size, going on from the detector's history."""
     check_outputs([output], inputs=[model, data, rules])
 
+    from fraudline.cluster.api import score_file
     from fraudline.detector.detector import load
-    from fraudline.tables.writing import check_table_path, write_table
+    from fraudline.tables.writing import check_table_path
 
     check_table_path(output)
-    scored = load(model).score(
-        data, rules=rules, explain=explain, encoding=encoding, date_order=date_order, decimal=decimal
+    reading = {"encoding": encoding, "date_order": date_order, "decimal": decimal}
+    actions = score_file(load(model), data, output, rules=rules, explain=explain, spark=spark, **reading)
+    print(
+        f"Scored {actions.total():,} rows into {output}: "
+        f"{actions['review']:,} to review and {actions['decline']:,} to decline."
     )
-    write_table(scored, output)
-    reviews, declines = ((scored["action"] == action).sum() for action in ("review", "decline"))
-    print(f"Scored {scored.height:,} rows into {output}: {reviews:,} to review and {declines:,} to decline.")
 
 
 @commands.command()

@@ -11,6 +11,10 @@ from fraudline.cli.summary import print_roles, show_summary
 
 commands = typer.Typer()
 
+Spark = Annotated[
+    str | None, typer.Option(metavar="MASTER", help="Run on Spark, as in 'local[2]' or 'spark://host:7077'.")
+]
+
 
 @commands.command()
 def train(
@@ -41,20 +45,31 @@ def train(
     encoding: options.Encoding = None,
     date_order: options.DateOrder = None,
     decimal: options.Decimal = None,
+    spark: Spark = None,
 ) -> None:
     """Train a detector on past transactions, and report what it would have caught."""
     arguments = {
-        name: value for name, value in locals().items() if name not in ("data", "output", "report", "json")
+        name: value
+        for name, value in locals().items()
+        if name not in ("data", "output", "report", "json", "spark")
     }
     check_outputs([output, report, json], inputs=[data, labels, config])
 
-    from fraudline.detector.dataset import build_dataset
+    from fraudline.detector.dataset import build_dataset, dataset_of
     from fraudline.detector.options import read_options
     from fraudline.detector.training import train_on
 
     parsed = read_options(**arguments)
     chosen = parsed.method_named()
-    dataset = build_dataset(data, parsed, chosen.recent, chosen.most_legitimate)
+    if spark:
+        from fraudline.cluster.api import engine_for_file, training_table
+
+        with engine_for_file(spark, data, parsed.encoding) as engine:
+            dataset = dataset_of(
+                training_table(engine, parsed), parsed, chosen.recent, chosen.most_legitimate
+            )
+    else:
+        dataset = build_dataset(data, parsed, chosen.recent, chosen.most_legitimate)
     print_roles(dataset.schema.columns)
     detector = train_on(dataset, chosen, parsed)
     detector.save(output)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudline.detector.labels import Timing, join_labels, time_labels
+from fraudline.detector.labels import Timing, time_labels
 from fraudline.detector.options import Options
+from fraudline.detector.training_table import TrainingTable
 from fraudline.errors import InputError
 from fraudline.evaluation.splits import Split, split_at_random, split_in_time
 from fraudline.evaluation.summary import Part
@@ -19,7 +20,7 @@ from fraudline.features.history import History
 from fraudline.features.kernel import ALREADY_THERE, FUTURE
 from fraudline.features.plan import MOST_ENTITIES, plan_history
 from fraudline.features.rows import RowPlan
-from fraudline.features.timespans import as_text, in_words, latest_believable, usual_range
+from fraudline.features.timespans import as_text, in_words, usual_range
 from fraudline.models.pipeline import Examples, Method
 from fraudline.progress import task
 from fraudline.schema.giveaways import find_giveaways
@@ -30,7 +31,6 @@ from fraudline.tables.reading import read_table
 
 MOST_LEGITIMATE = 250_000
 MOST_LEGITIMATE_TESTED = 500_000
-_EVENTS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -102,20 +102,16 @@ def build_dataset(
 def dataset_from_clean(
     source: str, schema: Schema, clean: pl.DataFrame, options: Options, recent: int, most_legitimate: int
 ) -> Dataset:
-    notes = list(schema.notes)
-    if schema.time and not clean[schema.time].is_sorted():
-        clean = clean.sort(schema.time, maintain_order=True)
-    labels = None
-    if options.labels is not None:
-        labels, note = join_labels(options.labels, clean, schema, options.fraud_codes, options.encoding)
-        notes.append(note)
-    events = EventReader.of(schema, options.rates).from_frame(clean, labels)
+    return dataset_of(TrainingTable(source, schema, clean, options), options, recent, most_legitimate)
+
+
+def dataset_of(table: TrainingTable, options: Options, recent: int, most_legitimate: int) -> Dataset:
+    source, schema, events, notes = table.source, table.schema, table.events, list(table.notes)
     frauds = int((events.whole[:, LABEL] == FRAUD).sum())
-    timing = time_labels(events, schema.clock, options.label_delay, from_file=labels is not None)
+    timing = time_labels(events, schema.clock, options.label_delay, from_file=options.labels is not None)
     notes += timing.notes
 
-    label = events.whole[:, LABEL].copy()
-    weight = clean[schema.weight].fill_null(1).to_numpy() if schema.weight else np.ones(len(label))
+    label, weight = events.whole[:, LABEL].copy(), table.weight
     usable = np.flatnonzero((label >= GOOD) & (events.time <= timing.mature_until) & (weight > 0))
     y = label[usable].astype(np.int8)
     _require_both_classes(source, y, frauds, timing, schema.clock)
@@ -125,20 +121,8 @@ def dataset_from_clean(
             "They are not learned from, but they do feed history."
         )
     split = _split(events.time[usable], y, timing.lag, schema, options.seed, notes)
-    seen = usable[split.training] if y[split.training].any() else usable
-
-    giveaways = find_giveaways(clean[seen], label[seen], schema)
-    for name, reason in giveaways.items():
-        if name not in {schema.column(kept).name for kept in options.overrides.keep}:
-            schema = schema.without(name, reason)
-            notes.append(
-                f"'{name}' is left out: {reason}. Use --keep if it is known at the time of the decision."
-            )
-    reader = EventReader.of(schema, options.rates)
-    if giveaways:
-        events = reader.from_frame(clean, labels)
-        events.whole[:, LABEL] = label
-    featurizer = _plan(reader, events, seen, timing, recent, source, notes)
+    seen = table.sample(usable[split.training] if y[split.training].any() else usable)
+    featurizer = _plan(table, seen, timing, options, recent, notes)
 
     draw = np.zeros(len(y), np.int64)
     legitimate = int((y == GOOD).sum())
@@ -147,9 +131,9 @@ def dataset_from_clean(
     tested = split.test[draw[split.test] < tested_share * legitimate]
     kept = np.union1d(np.flatnonzero(draw < most_legitimate), tested)
     rows = usable[kept]
-    history = featurizer.new_history()
-    X, worth = _measure(featurizer, events, history, rows, notes)
-    fingerprints = events.fingerprints()
+    X, worth, fates, history, fingerprints = table.measure(featurizer, rows)
+    notes += _fate_notes(fates)
+    clean = table.clean_at(rows)
 
     def among_kept(part: np.ndarray) -> np.ndarray:
         return np.flatnonzero(np.isin(kept, part, kind="table"))
@@ -170,8 +154,8 @@ def dataset_from_clean(
         history=history,
         learnable=fingerprints[usable],
         learnable_from=int(events.time[usable[0]]),
-        clean=clean[rows],
-        events=events.take(rows),
+        clean=clean,
+        events=table.events_at(featurizer.reader, rows, clean),
         X=X,
         y=y[kept],
         worth=worth,
@@ -225,23 +209,35 @@ def _split(time: np.ndarray, y: np.ndarray, lag: int, schema: Schema, seed: int,
     return split_at_random(y, seed)
 
 
+def _without_giveaways(
+    schema: Schema, clean: pl.DataFrame, labels: np.ndarray, options: Options, notes: list[str]
+) -> Schema:
+    for name, reason in find_giveaways(clean, labels, schema).items():
+        if name not in {schema.column(kept).name for kept in options.overrides.keep}:
+            schema = schema.without(name, reason)
+            notes.append(
+                f"'{name}' is left out: {reason}. Use --keep if it is known at the time of the decision."
+            )
+    return schema
+
+
 def _plan(
-    reader: EventReader,
-    events: Events,
-    seen: np.ndarray,
-    timing: Timing,
-    recent: int,
-    source: str,
-    notes: list[str],
+    table: TrainingTable, seen: np.ndarray, timing: Timing, options: Options, recent: int, notes: list[str]
 ) -> Featurizer:
-    schema, training = reader.schema, events.take(seen)
-    first, last = usual_range(events.time)
+    """The features, chosen from the rows that are `seen` alone."""
+    clean = table.clean_at(seen)
+    schema = _without_giveaways(table.schema, clean, table.events.whole[seen, LABEL], options, notes)
+    reader = EventReader.of(schema, options.rates)
+    training = table.events_at(reader, seen, clean)
+    first, last = usual_range(table.events.time)
     history = plan_history(
         reader, training, last - first, lag=timing.lag, by_report=timing.by_report, recent=recent
     )
     featurizer = Featurizer(RowPlan.fit(reader, training), history)
     if not featurizer.measures:
-        raise InputError(f"{source} has no column to learn from, once its label, ids and time are set aside.")
+        raise InputError(
+            f"{table.source} has no column to learn from, once its label, ids and time are set aside."
+        )
     if history.measures:
         notes.append(
             f"History is measured over {', '.join(in_words(it, schema.clock) for it in history.windows)}."
@@ -256,26 +252,12 @@ def _plan(
     return featurizer
 
 
-def _measure(
-    featurizer: Featurizer, events: Events, history: History, rows: np.ndarray, notes: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    wanted = np.zeros(len(events.whole), bool)
-    wanted[rows] = True
-    X, worth = np.empty((len(rows), len(featurizer.measures)), np.float32), np.empty(len(rows))
-    latest = latest_believable(featurizer.reader.schema.clock)
-    fates, done = np.zeros(ALREADY_THERE + 1, np.int64), 0
-    with task("Computing history", len(wanted)) as advance:
-        for start in range(0, len(wanted), _EVENTS_AT_ONCE):
-            chunk = slice(start, start + _EVENTS_AT_ONCE)
-            measured = featurizer.measure(events.take(chunk), history, wanted[chunk], latest=latest)
-            filled = slice(done, done := done + len(measured.X))
-            X[filled], worth[filled] = measured.X, measured.worth
-            fates += np.bincount(measured.fates, minlength=len(fates))
-            advance(len(measured.fates))
+def _fate_notes(fates: np.ndarray) -> list[str]:
+    notes = []
     if fates[FUTURE]:
         notes.append(f"{fates[FUTURE]:,} rows are dated in the future, and are kept out of history.")
     if fates[ALREADY_THERE]:
         notes.append(
             f"{fates[ALREADY_THERE]:,} rows repeat an earlier row and its id, and count once in history."
         )
-    return X, worth
+    return notes

@@ -1,9 +1,8 @@
 """A trained detector: score a table, decide one transaction, save and load."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from os import PathLike
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -12,21 +11,22 @@ import numpy as np
 import polars as pl
 
 from fraudline.detector.archive import damaged, read_archive, write_archive
-from fraudline.detector.decisions import FLAG_NOTES, FLAGS, Decision, Decisions
+from fraudline.detector.decisions import FLAGS, Decision, Decisions
+from fraudline.detector.replaying import goes_on_from, replay, score_rows
 from fraudline.detector.scorer import Scorer
-from fraudline.detector.tabulating import Explain, id_columns, tabulate
+from fraudline.detector.tabulating import Explain, id_columns
 from fraudline.errors import InputError
 from fraudline.evaluation.money import ACTION_NAMES, APPROVE
 from fraudline.explain.reasons import Wording
 from fraudline.features.events import Events
 from fraudline.features.featurizer import Featurizer, Measured
 from fraudline.features.history import History
-from fraudline.features.kernel import ALREADY_THERE
-from fraudline.features.timespans import as_text, latest_believable, usual_range
+from fraudline.features.timespans import latest_believable
 from fraudline.progress import task
 from fraudline.schema.schema import Schema
 from fraudline.stored import State
 from fraudline.tables.reading import read_table
+from fraudline.tables.spark_frames import is_spark_frame
 
 if TYPE_CHECKING:
     from fraudline.evaluation.summary import Summary
@@ -35,9 +35,6 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 RuleSource: TypeAlias = "RuleSet | str | PathLike[str] | Mapping[str, Any]"
-_CELLS_AT_ONCE = 16_000_000
-
-_log = logging.getLogger("fraudline.notes")
 
 
 @dataclass(eq=False, repr=False)
@@ -98,26 +95,22 @@ class Detector:
     ) -> pl.DataFrame:
         """One row for each of the data's, in its order. It goes on from the history, and changes nothing.
 
+        A Spark DataFrame is scored on its executors, and gives a Spark DataFrame.
         How the data met the history is logged at INFO level by the `fraudline.notes` logger.
         """
         if explain not in ("alerts", "all", "none"):
             raise InputError(f"explain is 'alerts', 'all' or 'none', not {explain!r}.")
         ruleset = None if rules is None else self.load_rules(rules)
+        if is_spark_frame(data):
+            from fraudline.cluster.api import score_frame
+
+            return score_frame(self, data, ruleset, explain, decimal=decimal, date_order=date_order)
         with task("Reading"):
             frame = read_table(data, encoding=encoding)
             clean = self.schema.spelt(decimal=decimal, date_order=date_order).clean(frame)
             ids = id_columns(self.schema, frame, clean)
             del frame
-        notes: list[str] = []
-        parts = []
-        for rows, decisions in self.replay(self.featurizer.reader.from_frame(clean), notes, ruleset):
-            if ruleset:
-                decisions = decisions.under(ruleset, clean[rows])
-            reasons_at = partial(self._table_reasons, decisions, clean, rows)
-            parts.append(tabulate(decisions, explain, reasons_at).with_columns(row=rows))
-        for note in notes:
-            _log.info("%s", note)
-        return pl.concat(parts).sort("row").select(*ids, pl.exclude("row"))
+        return score_rows(self, clean, ruleset, explain).select(*ids, pl.all())
 
     def decide(
         self, row: Mapping[str, Any], *, rules: "RuleSource | None" = None, explain: bool = False
@@ -151,14 +144,14 @@ class Detector:
 
     def decide_rows(self, rows: Sequence[Mapping[str, Any]], ids: Sequence[str] | None = None) -> Decisions:
         """Decide clean rows in the order given, and remember them."""
-        return self._decisions(self._measure_live(rows, ids, None), rows)
+        return self.decisions_of(self._measure_live(rows, ids, None), rows)
 
     def remember(self, rows: Sequence[Mapping[str, Any]], ids: Sequence[str] | None = None) -> np.ndarray:
         """Add clean rows to history without deciding, and return their flags."""
         return self._measure_live(rows, ids, np.zeros(len(rows), bool)).fates
 
     def reasons(self, decisions: Decisions, index: int) -> list[str]:
-        return self._reasons_at(decisions, [index], [decisions.rows[index]])[0]
+        return self.reasons_at(decisions, [index], [decisions.rows[index]])[0]
 
     def reasons_for(self, rows: Sequence[Mapping[str, Any]], features: np.ndarray) -> list[list[str]]:
         """Reasons from clean rows and their features. It reads no history, so any thread may call it."""
@@ -173,24 +166,14 @@ class Detector:
 
         Chunks are small enough to run `rules` on.
         """
-        history = self._history_for(events, notes)
-        order = np.argsort(events.time, kind="stable")
-        latest, inherited = latest_believable(self.schema.clock), history.arrivals
-        width = len(self.featurizer.measures) + (len(rules.rules) if rules else 0)
-        at_once = max(1000, _CELLS_AT_ONCE // width)
-        fates = np.zeros(ALREADY_THERE + 1, np.int64)
-        with task("Scoring", len(order)) as advance:
-            for start in range(0, max(len(order), 1), at_once):
-                rows = order[start : start + at_once]
-                measured = self.featurizer.measure(
-                    events.take(rows), history, latest=latest, inherited=inherited
-                )
-                fates += np.bincount(measured.fates, minlength=len(fates))
-                yield rows, self._decisions(measured)
-                advance(len(rows))
-        if fates[ALREADY_THERE]:
-            notes.append(f"{fates[ALREADY_THERE]:,} rows were in history already, and count once.")
-        notes += [f"{fates[flag]:,} rows are {note}." for flag, note in FLAG_NOTES.items() if fates[flag]]
+        return replay(self, events, notes, rules)
+
+    def history_for(self, times: np.ndarray, notes: list[str], events: Events | None = None) -> History:
+        """A history of its own for rows of these times to go on from. Given their events, it may hold less."""
+        with self._lock:
+            if goes_on_from(self.history, times, self.schema.clock, notes):
+                return self.history.copy_for(events)
+        return self.featurizer.new_history()
 
     def learned_from(self, events: Events) -> np.ndarray:
         within = (events.time >= self.learned["first"]) & (events.time <= self.learned["last"])
@@ -223,7 +206,7 @@ class Detector:
         history = featurizer.new_history(state["history"])
         return cls(featurizer, Scorer.from_state(state["scorer"]), history, state["about"], state["learned"])
 
-    def _reasons_at(
+    def reasons_at(
         self, decisions: Decisions, places: list[int], rows: Sequence[Mapping[str, Any]]
     ) -> list[list[str]]:
         """The deciding rule's reason, then the model's, unless a rule overruled a model that saw no risk."""
@@ -242,10 +225,11 @@ class Detector:
             reasons[each] += sentences
         return reasons
 
-    def _table_reasons(
-        self, decisions: Decisions, clean: pl.DataFrame, rows: np.ndarray, places: np.ndarray
-    ) -> list[list[str]]:
-        return self._reasons_at(decisions, places.tolist(), clean[rows[places]].to_dicts())
+    def decisions_of(self, measured: Measured, rows: Sequence[Mapping[str, Any]] = ()) -> Decisions:
+        X, worth, fates = measured
+        score = self.scorer.score(X) if len(X) else np.empty(0)
+        route = self.scorer.routes(X) if len(X) else None
+        return Decisions(score, self.scorer.policy.actions(score, worth), fates, X, worth, route, rows)
 
     def _measure_live(
         self, rows: Sequence[Mapping[str, Any]], ids: Sequence[str] | None, wanted: np.ndarray | None
@@ -255,29 +239,6 @@ class Detector:
             return self.featurizer.measure(
                 events, self.history, wanted, latest=latest_believable(self.schema.clock)
             )
-
-    def _decisions(self, measured: Measured, rows: Sequence[Mapping[str, Any]] = ()) -> Decisions:
-        X, worth, fates = measured
-        score = self.scorer.score(X) if len(X) else np.empty(0)
-        route = self.scorer.routes(X) if len(X) else None
-        return Decisions(score, self.scorer.policy.actions(score, worth), fates, X, worth, route, rows)
-
-    def _history_for(self, events: Events, notes: list[str]) -> History:
-        with self._lock:
-            kept_from, now = self.history.kept_from, self.history.now
-            if kept_from is None or not len(events.whole):
-                return self.featurizer.new_history()
-            first, clock = usual_range(events.time)[0], self.schema.clock
-            kept = f"the detector's history ({as_text(kept_from, clock)} to {as_text(now, clock)})"
-            if first < kept_from:
-                notes.append(f"The data starts before {kept}, so it is replayed from an empty history.")
-                return self.featurizer.new_history()
-            notes.append(
-                f"The data overlaps {kept}: rows that are new to it are late events."
-                if first < now
-                else f"The data goes on from {kept}."
-            )
-            return self.history.copy_for(events)
 
 
 def load(path: str | PathLike[str]) -> Detector:

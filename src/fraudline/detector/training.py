@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fraudline.detector.dataset import Dataset, build_dataset, with_all_categories
+from fraudline.detector.dataset import Dataset, build_dataset, dataset_of, with_all_categories
 from fraudline.detector.detector import Detector
 from fraudline.detector.fitting import Trial, can_test, fit_and_test, refit, why_not_testable
 from fraudline.detector.highlights import highlights, rows_to_explain
@@ -15,11 +15,12 @@ from fraudline.evaluation.findings import json_ready
 from fraudline.evaluation.summary import Summary
 from fraudline.models.pipeline import Method
 from fraudline.progress import task
+from fraudline.tables.spark_frames import is_spark_frame
 from fraudline.version import __version__
 
 
 def train(data: Any, **options: Any) -> Detector:
-    """Train on a file, a folder of parts, or a Polars or pandas frame.
+    """Train on a file, a folder of parts, or a Polars, pandas or Spark frame.
 
     The options are those of `fraudline train` and of its config file, such as `label="is_fraud"`,
     `entity=["card"]`, `method="svm"`, `label_delay="30d"` or `config="fraudline.toml"`. `settings` changes the
@@ -27,7 +28,14 @@ def train(data: Any, **options: Any) -> Detector:
     """
     parsed = read_options(**options)
     method = parsed.method_named()
-    return train_on(build_dataset(data, parsed, method.recent, method.most_legitimate), method, parsed)
+    if is_spark_frame(data):
+        from fraudline.cluster.api import engine_for_frame, training_table
+
+        table = training_table(engine_for_frame(data), parsed)
+        dataset = dataset_of(table, parsed, method.recent, method.most_legitimate)
+    else:
+        dataset = build_dataset(data, parsed, method.recent, method.most_legitimate)
+    return train_on(dataset, method, parsed)
 
 
 def train_on(dataset: Dataset, method: Method, options: Options) -> Detector:

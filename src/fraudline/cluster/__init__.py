@@ -1,0 +1,1 @@
+"""Training and scoring in pieces: on Spark, or through temporary files on one machine."""

@@ -1,0 +1,115 @@
+"""The ways in: Spark DataFrames from Python, and files from the commands."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fraudline.cluster.disk import DiskEngine
+from fraudline.cluster.engine import Engine
+from fraudline.cluster.scoring import score_chunks
+from fraudline.detector.detector import Detector, RuleSource
+from fraudline.detector.options import Options
+from fraudline.detector.tabulating import Explain
+from fraudline.errors import InputError, MissingExtraError
+from fraudline.schema.schema import Schema
+from fraudline.schema.tokens import read_secret
+from fraudline.tables.batches import sections_of
+from fraudline.tables.spark_frames import is_spark_frame
+from fraudline.tables.writing import write_batches
+
+if TYPE_CHECKING:
+    from fraudline.cluster.spark import SparkEngine
+    from fraudline.detector.training_table import TrainingTable
+    from fraudline.rules.ruleset import RuleSet
+
+# A larger table is scored through temporary files.
+MOST_BYTES_IN_MEMORY = 96 * 2**20
+
+
+def score_frame(
+    detector: Detector, frame: Any, rules: "RuleSet | None", explain: Explain, **spelling: str | None
+) -> Any:
+    """Score a Spark DataFrame, and return one."""
+    engine = _with_secret(engine_for_frame(frame), detector.schema)
+    scores = score_chunks(engine, detector, rules, explain, **spelling)
+    return engine.as_frame(scores.blocks, scores.empty)
+
+
+def score_file(
+    detector: Detector,
+    data: Path,
+    output: Path,
+    *,
+    rules: "RuleSource | None" = None,
+    explain: Explain = "alerts",
+    encoding: str | None = None,
+    spark: str | None = None,
+    **spelling: str | None,
+) -> Counter[str]:
+    """Score a file of any size into another, on Spark if a master is named. Return the count of each action."""
+    ruleset = None if rules is None else detector.load_rules(rules)
+    actions: Counter[str] = Counter()
+
+    def counted(batch: pl.DataFrame) -> pl.DataFrame:
+        actions.update(dict(batch["action"].value_counts().iter_rows()))
+        return batch
+
+    def score_on(engine: Engine) -> None:
+        scores = score_chunks(engine, detector, ruleset, explain, **spelling)
+        write_batches(map(counted, chain([scores.empty], engine.collect(scores.blocks))), output)
+
+    if spark:
+        with engine_for_file(spark, data, encoding) as engine:
+            score_on(_with_secret(engine, detector.schema))
+        return actions
+    sections = sections_of(data, encoding)
+    if sum(section.size for section in sections) > MOST_BYTES_IN_MEMORY:
+        score_on(DiskEngine(sections))
+    else:
+        table = detector.score(data, rules=ruleset, explain=explain, encoding=encoding, **spelling)
+        write_batches([counted(table)], output)
+    return actions
+
+
+def training_table(engine: "SparkEngine", options: Options) -> "TrainingTable":
+    from fraudline.cluster.training import SpreadTable, sampled_schema
+
+    if is_spark_frame(options.labels):
+        options = replace(options, labels=pl.DataFrame(options.labels.toArrow()))
+    schema = sampled_schema(engine, options)
+    return SpreadTable(_with_secret(engine, schema), schema, options)
+
+
+def engine_for_frame(frame: Any) -> "SparkEngine":
+    from fraudline.cluster.spark import SparkEngine
+
+    if not hasattr(frame, "_jdf") or frame.isStreaming:
+        raise InputError(
+            "Fraudline needs a batch DataFrame of a classic Spark session, not of Spark Connect."
+        )
+    return SparkEngine(frame.sparkSession, frame)
+
+
+@contextmanager
+def engine_for_file(master: str, data: Path, encoding: str | None) -> Iterator["SparkEngine"]:
+    """Executors read the file themselves, so each must find it at the same path."""
+    if not all(map(find_spec, ("pyspark", "pyarrow", "pandas"))):
+        raise MissingExtraError("--spark", "spark")
+    from fraudline.cluster.sessions import session_on
+    from fraudline.cluster.spark import SparkEngine
+
+    sections = sections_of(data.expanduser().absolute(), encoding)
+    with session_on(master) as session:
+        yield SparkEngine(session, sections)
+
+
+def _with_secret(engine: "SparkEngine", schema: Schema) -> "SparkEngine":
+    engine.secret = read_secret(may_create=False) if schema.secret_check else None
+    return engine

@@ -1,0 +1,88 @@
+"""What a job asks of the engine that runs it: to bring blocks of the same key together, and work on them.
+
+Blocks hold thousands of rows each and are opaque to the engine, so it pays nothing by the row.
+"""
+
+import io
+import pickle
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import polars as pl
+
+# A row's number is its chunk's, then its place in the chunk. A chunk's is its section's, then its place in that.
+# So numbers rise in the input's order, and need no count of what came before.
+ROW_BITS, CHUNK_BITS = 24, 16
+_ARROW_FILE = b"ARROW1"
+
+
+class Block(NamedTuple):
+    kind: str
+    key: int
+    value: Any
+
+
+# The values of one key, by kind, in no particular order.
+Group: TypeAlias = defaultdict[str, list[Any]]
+# An engine's own handle on the blocks of one kind.
+Blocks: TypeAlias = Any
+# A finished stage's blocks, by kind.
+Stage: TypeAlias = Callable[[str], Blocks]
+
+ChunkWork: TypeAlias = Callable[[int, pl.DataFrame], Iterable[Block]]
+GroupWork: TypeAlias = Callable[[int, Group], Iterable[Block]]
+TurnWork: TypeAlias = Callable[[Iterator[tuple[int, Group]]], Iterable[Block]]
+
+
+class Engine(Protocol):
+    """It has one table to read. Work may run in other processes, so it must be fit to pickle."""
+
+    # What messages call the table.
+    name: str
+
+    def read(self, work: ChunkWork) -> Stage:
+        """Work on each chunk of the table, with its number."""
+
+    def each(self, work: GroupWork, *inputs: Blocks) -> Stage:
+        """Work on each key's group, many at once."""
+
+    def in_turn(self, work: TurnWork, blocks: Blocks) -> Stage:
+        """Work on all the groups in one process, by rising key."""
+
+    def put(self, blocks: Iterable[Block]) -> Stage:
+        """Take blocks from this process."""
+
+    def collect(self, blocks: Blocks) -> Iterator[Any]:
+        """Bring the values to this process, by rising key, a few at a time."""
+
+
+def packed(value: Any) -> bytes:
+    """Packed values pass only between the stages of one job, and are never stored."""
+    if not isinstance(value, pl.DataFrame):
+        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    file = io.BytesIO()
+    # The older form of text copies only this frame's strings, not all those of a frame that it was cut from.
+    value.rechunk().write_ipc(file, compression="lz4", compat_level=pl.CompatLevel.oldest())
+    return file.getvalue()
+
+
+def unpacked(data: bytes) -> Any:
+    return pl.read_ipc(data) if data.startswith(_ARROW_FILE) else pickle.loads(data)
+
+
+def group_of(blocks: Iterable[tuple[str, bytes]]) -> Group:
+    group: Group = defaultdict(list)
+    for kind, data in blocks:
+        group[kind].append(unpacked(data))
+    return group
+
+
+def split_by(kind: str, frame: pl.DataFrame, key: pl.Expr | pl.Series) -> Iterator[Block]:
+    """A frame's rows as one block for each key."""
+    parts = frame.with_columns(key=key).partition_by("key", as_dict=True, include_key=False)
+    return (Block(kind, value, part) for (value,), part in parts.items())
+
+
+def chunk_of(row: pl.Expr) -> pl.Expr:
+    return row // (1 << ROW_BITS)

@@ -1,0 +1,92 @@
+"""Score a table in chunks. Models, rules and reasons run where each chunk is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from fraudline.cluster.chunks import clean_chunks
+from fraudline.cluster.engine import Block, Blocks, Engine, Group
+from fraudline.cluster.history import SpreadEvents, measured
+from fraudline.detector.detector import Detector
+from fraudline.detector.replaying import fate_notes, log_notes, rows_at_once, table_of
+from fraudline.detector.tabulating import Explain
+from fraudline.features.featurizer import Measured
+from fraudline.progress import task
+from fraudline.stored import State
+
+if TYPE_CHECKING:
+    from fraudline.rules.ruleset import RuleSet
+
+
+@dataclass(frozen=True)
+class Scores:
+    # Frames whose keys rise in the input's order.
+    blocks: Blocks
+    # A frame of no rows with their columns.
+    empty: pl.DataFrame
+
+
+def score_chunks(
+    engine: Engine, detector: Detector, rules: "RuleSet | None", explain: Explain, **spelling: str | None
+) -> Scores:
+    """The table that `Detector.score` gives. `spelling` is its `decimal` and `date_order`."""
+    chunks = clean_chunks(engine, detector.schema.spelt(**spelling))
+    light = Detector(
+        detector.featurizer, detector.scorer, detector.featurizer.new_history(), detector.about, {}
+    )
+    decide = _Decide(light.to_state(), rules.to_data() if rules else None, explain, chunks.id_types)
+    if not chunks.sizes:
+        return Scores(engine.put([])("scores"), decide.nothing())
+    events = SpreadEvents(engine, detector.featurizer, chunks)
+    notes: list[str] = []
+    histories = events.advance(detector.history_for(events.sampled_times(), notes))
+    del events
+    with task("Scoring"):
+        scores = engine.each(decide, chunks.clean, chunks.ids, *histories.inputs)("scores")
+    log_notes(notes + fate_notes(histories.fates))
+    return Scores(scores, decide.nothing())
+
+
+@dataclass(frozen=True)
+class _Decide:
+    """It holds the detector and rules as plain data, which can go to other processes, and opens them there."""
+
+    state: State
+    rules_data: dict[str, Any] | None
+    explain: Explain
+    id_types: pl.Schema
+
+    @cached_property
+    def detector(self) -> Detector:
+        return Detector.from_state(self.state)
+
+    @cached_property
+    def rules(self) -> "RuleSet | None":
+        return None if self.rules_data is None else self.detector.load_rules(self.rules_data)
+
+    def __call__(self, chunk: int, group: Group) -> Iterator[Block]:
+        table = self._table(measured(self.detector.featurizer, chunk, group), *group["clean"])
+        ids = [column for ids in group["ids"] for column in ids.cast(self.id_types)]
+        yield Block("scores", chunk, table.select(*ids, pl.all()))
+
+    def nothing(self) -> pl.DataFrame:
+        """Its columns. A blank row is scored for them, as only a row shows whether the method names routes."""
+        X = np.zeros((1, len(self.detector.featurizer.measures)), np.float32)
+        clean = pl.DataFrame({column.name: [None] for column in self.detector.schema.columns})
+        table = replace(self, explain="none")._table(Measured(X, np.zeros(1), np.zeros(1, np.int8)), clean)
+        return pl.DataFrame(schema={**self.id_types, **table.schema})
+
+    def _table(self, features: Measured, clean: pl.DataFrame) -> pl.DataFrame:
+        detector, parts = self.detector, []
+        at_once = rows_at_once(detector, self.rules)
+        for start in range(0, clean.height, at_once):
+            some = slice(start, start + at_once)
+            decisions = detector.decisions_of(Measured(*(array[some] for array in features)))
+            parts.append(
+                table_of(detector, decisions, clean, np.arange(clean.height)[some], self.rules, self.explain)
+            )
+        return pl.concat(parts)

@@ -1,0 +1,204 @@
+"""The engine for Spark. Blocks are rows of a DataFrame, and work runs in executors through `mapInArrow`."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from pyspark import AccumulatorParam, StorageLevel, TaskContext
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+from fraudline.cluster.engine import (
+    CHUNK_BITS,
+    Block,
+    ChunkWork,
+    Group,
+    GroupWork,
+    Stage,
+    TurnWork,
+    group_of,
+    packed,
+    unpacked,
+)
+from fraudline.errors import InputError
+from fraudline.schema.tokens import SECRET_VARIABLE
+from fraudline.tables.batches import BATCH_BYTES, Section, rows_in_batch
+from fraudline.tables.places import Part, remember_origin
+from fraudline.tables.reading import read_table
+
+_BLOCK_COLUMNS = "kind string, key long, value binary"
+_BLOCK_SCHEMA = pa.schema({"kind": pa.string(), "key": pa.int64(), "value": pa.binary()})
+_FRAME_NAME = "the DataFrame"
+
+Task = Callable[[Iterator[pa.RecordBatch]], Iterable[Block]]
+
+
+class SparkEngine:
+    def __init__(
+        self, session: SparkSession, table: DataFrame | Sequence[Section], batch_bytes: int = BATCH_BYTES
+    ) -> None:
+        self._session = session
+        # For card tokens. It travels with each task, and never in a setting, a block or a broadcast value.
+        self.secret: str | None = None
+        self._chunks: Callable[[Iterator[pa.RecordBatch]], Iterator[tuple[int, pl.DataFrame]]]
+        if isinstance(table, DataFrame):
+            # Spark would take a dot in a column's name for a field of a struct.
+            self._input = table.toDF(*map(str, range(len(table.columns))))
+            self.name, self._chunks = _FRAME_NAME, partial(_frame_chunks, table.columns, batch_bytes)
+        else:
+            self._input = session.range(len(table), numPartitions=len(table))
+            self.name, self._chunks = str(table[0].source), partial(_section_chunks, table)
+
+    def read(self, work: ChunkWork) -> Stage:
+        return self._finished(self._input, partial(_on_chunks, work, self._chunks))
+
+    def peek(self, work: ChunkWork) -> list[Any]:
+        """Bring what `read` would give straight here. It may hold card numbers, so no shuffle file gets it."""
+        with self._running(self._input, partial(_on_chunks, work, self._chunks)) as blocks:
+            return [unpacked(bytes(row.value)) for row in blocks.collect()]
+
+    def each(self, work: GroupWork, *inputs: DataFrame) -> Stage:
+        blocks = reduce(DataFrame.union, inputs).repartition("key").sortWithinPartitions("key")
+        return self._finished(blocks, partial(_on_each_group, work))
+
+    def in_turn(self, work: TurnWork, blocks: DataFrame) -> Stage:
+        return self._finished(
+            blocks.repartition(1).sortWithinPartitions("key"), partial(_on_all_groups, work)
+        )
+
+    def put(self, blocks: Iterable[Block]) -> Stage:
+        rows = [(kind, key, packed(value)) for kind, key, value in blocks]
+        parts = self._session.sparkContext.parallelize(rows, max(len(rows), 1))
+        return partial(_of_kind, self._session.createDataFrame(parts, _BLOCK_COLUMNS, verifySchema=False))
+
+    def collect(self, blocks: DataFrame) -> Iterator[Any]:
+        return (unpacked(bytes(row.value)) for row in blocks.orderBy("key").toLocalIterator())
+
+    def as_frame(self, blocks: DataFrame, like: pl.DataFrame) -> DataFrame:
+        """Blocks of frames as one DataFrame, in the order of their keys."""
+        columns = from_arrow_schema(like.to_arrow(compat_level=pl.CompatLevel.oldest()).schema)
+        return _mapped(blocks.orderBy("key"), partial(_spread, to_arrow_schema(columns)), columns)
+
+    def _finished(self, rows: DataFrame, task: Task) -> Stage:
+        with self._running(rows, task) as blocks:
+            if self._session.sparkContext.getCheckpointDir():
+                return partial(_of_kind, blocks.checkpoint())
+            return partial(_of_kind, blocks.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY))
+
+    @contextmanager
+    def _running(self, rows: DataFrame, task: Task) -> Iterator[DataFrame]:
+        """A fault in the input is raised here as it was there, without Spark's retries and stack traces."""
+        context = self._session.sparkContext
+        faults = context.accumulator({}, _Merged())
+        yield _mapped(rows, partial(_run, context.broadcast(task), self.secret, faults), _BLOCK_COLUMNS)
+        if faults.value:
+            raise InputError(faults.value[min(faults.value)])
+
+
+class _Merged(AccumulatorParam):
+    def zero(self, value: dict[int, str]) -> dict[int, str]:
+        return {}
+
+    def addInPlace(self, value1: dict[int, str], value2: dict[int, str]) -> dict[int, str]:
+        return value1 | value2
+
+
+def _mapped(rows: DataFrame, function: Any, columns: Any) -> DataFrame:
+    with warnings.catch_warnings():
+        # Only Arrow batches pass here, so pandas' version is no concern.
+        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+        return rows.mapInArrow(function, columns)
+
+
+def _of_kind(blocks: DataFrame, kind: str) -> DataFrame:
+    return blocks.where(blocks["kind"] == kind)
+
+
+def _run(
+    task: Any, secret: str | None, faults: Any, batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    with _secret_set(secret):
+        try:
+            for kind, key, value in task.value(batches):
+                yield pa.record_batch([[kind], [key], [packed(value)]], _BLOCK_SCHEMA)
+        except InputError as error:
+            faults.add({_partition(): str(error)})
+
+
+@contextmanager
+def _secret_set(secret: str | None) -> Iterator[None]:
+    """Spark reuses a worker for other jobs, so the secret is there for this task alone."""
+    before = os.environ.get(SECRET_VARIABLE, "")
+    os.environ[SECRET_VARIABLE] = secret or before
+    try:
+        yield
+    finally:
+        os.environ[SECRET_VARIABLE] = before
+
+
+def _partition() -> int:
+    context = TaskContext.get()
+    assert context
+    return context.partitionId()
+
+
+def _section_chunks(
+    sections: Sequence[Section], batches: Iterator[pa.RecordBatch]
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    for number in [number for batch in batches for number in batch["id"].to_pylist()]:
+        yield from enumerate(sections[number].read(), number << CHUNK_BITS)
+
+
+def _frame_chunks(
+    names: list[str], batch_bytes: int, batches: Iterator[pa.RecordBatch]
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    partition, done = _partition(), 0
+    for chunk, table in enumerate(_gathered(batches, rows_in_batch(len(names), batch_bytes))):
+        frame = read_table(pl.DataFrame(table.rename_columns(names)).rechunk())
+        rows = pl.int_range(done + 1, done + 1 + frame.height, eager=True)
+        remember_origin(frame, _FRAME_NAME, [Part(f"partition {partition} of {_FRAME_NAME}", rows)])
+        done += frame.height
+        yield (partition << CHUNK_BITS) + chunk, frame
+
+
+def _gathered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    waiting: list[pa.RecordBatch] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= rows:
+            yield pa.Table.from_batches(waiting)
+            waiting = []
+    if waiting:
+        yield pa.Table.from_batches(waiting)
+
+
+def _groups(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, Group]]:
+    rows = (row for batch in batches for row in batch.to_pylist())
+    for key, blocks in groupby(rows, lambda row: row["key"]):
+        yield key, group_of((block["kind"], block["value"]) for block in blocks)
+
+
+def _on_chunks(work: ChunkWork, chunks: Any, batches: Iterator[pa.RecordBatch]) -> Iterator[Block]:
+    for chunk, frame in chunks(batches):
+        yield from work(chunk, frame)
+
+
+def _on_each_group(work: GroupWork, batches: Iterator[pa.RecordBatch]) -> Iterator[Block]:
+    for key, group in _groups(batches):
+        yield from work(key, group)
+
+
+def _on_all_groups(work: TurnWork, batches: Iterator[pa.RecordBatch]) -> Iterable[Block]:
+    return work(_groups(batches))
+
+
+def _spread(schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for data in batch["value"].to_pylist():
+            yield from unpacked(data).to_arrow(compat_level=pl.CompatLevel.oldest()).cast(schema).to_batches()

@@ -1,0 +1,159 @@
+"""A training table that stays in chunks. Only a ledger of times and labels, and the sampled rows, come here."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from fraudline.cluster.chunks import clean_chunks, places_in, row_numbers
+from fraudline.cluster.engine import Block, Blocks, Engine, Group, chunk_of, split_by
+from fraudline.cluster.history import SpreadEvents, describe, measured
+from fraudline.detector.options import Options
+from fraudline.detector.training_table import Measurements, TrainingTable
+from fraudline.features.events import FIRST_KEY, ID, LABEL, REPORTED, EventReader, Events
+from fraudline.features.featurizer import Featurizer
+from fraudline.features.history import History, Layout
+from fraudline.features.logs import FINGERPRINT, KEYS, SPENDS, SPENT
+from fraudline.progress import task
+from fraudline.schema.inference import infer_schema
+from fraudline.schema.label_file import read_labels
+from fraudline.schema.schema import Schema
+from fraudline.stored import State
+from fraudline.tables.places import remember_origin
+
+if TYPE_CHECKING:
+    from fraudline.cluster.spark import SparkEngine
+
+# Roles, windows and categories are chosen from a sample of about this many cells.
+SAMPLE_CELLS = 20_000_000
+_DRAWS = 2**16
+# The ledger's own columns. A table's names are tidied, so none begins with a space.
+_ROW, _DRAW = " row", " draw"
+
+
+def sampled_schema(engine: "SparkEngine", options: Options) -> Schema:
+    with task("Sampling"):
+        cells = sum(engine.peek(_count_cells))
+        parts = engine.peek(partial(_sample_rows, min(1, SAMPLE_CELLS / max(cells, 1)), options.seed))
+        sample = pl.concat(parts or [pl.DataFrame()], how="vertical_relaxed")
+    remember_origin(sample, engine.name, [])
+    return infer_schema(sample, options.overrides, labelled=options.labels is None)
+
+
+class SpreadTable(TrainingTable):
+    def __init__(self, engine: Engine, schema: Schema, options: Options) -> None:
+        self._engine, self._chunks = engine, clean_chunks(engine, schema)
+        reported = pl.Series(dtype=pl.String)
+        if options.labels is not None and schema.id:
+            reported = read_labels(options.labels, schema, encoding=options.encoding)["id"]
+        with task("Collecting times and labels"):
+            stage = engine.each(partial(_ledger, schema, reported), self._chunks.clean)
+            super().__init__(engine.name, schema, pl.concat(engine.collect(stage("ledger"))), options)
+        self._rows, self._draws = self._clean[_ROW].to_numpy(), self._clean[_DRAW].to_numpy()
+        self._clean = self._clean.clear()
+
+    def sample(self, rows: np.ndarray) -> np.ndarray:
+        """All the rows of some payers, since windows are chosen by how many events a payer has."""
+        most = SAMPLE_CELLS // len(self.schema.columns)
+        if len(rows) <= most:
+            return rows
+        counts = np.bincount(self._draws[rows], minlength=_DRAWS).cumsum()
+        chosen = rows[self._draws[rows] <= np.searchsorted(counts, most)]
+        return chosen[:: len(chosen) // most or 1]
+
+    def clean_at(self, rows: np.ndarray) -> pl.DataFrame:
+        parts, order = self._taken(self._chunks.clean, "clean", self._rows[rows])
+        return pl.concat(parts)[order]
+
+    def events_at(self, reader: EventReader, rows: np.ndarray, clean: pl.DataFrame) -> Events:
+        events = reader.from_frame(clean)
+        events.whole[:, [LABEL, REPORTED]] = self.events.whole[rows][:, [LABEL, REPORTED]]
+        return events
+
+    def measure(self, featurizer: Featurizer, rows: np.ndarray) -> Measurements:
+        engine, whole, wanted = self._engine, self.events.whole, np.sort(self._rows[rows])
+        labels = pl.DataFrame({"label": whole[:, LABEL], "reported": whole[:, REPORTED], "row": self._rows})
+        blocks = split_by("labels", labels.sort("row"), chunk_of(pl.col("row")))
+        events = SpreadEvents(engine, featurizer, self._chunks, engine.put(blocks)("labels"))
+        histories = events.advance(featurizer.new_history(), wanted, keep=True)
+        with task("Collecting the sample"):
+            stage = engine.each(partial(_wanted_features, featurizer, wanted), *histories.inputs)
+            X, worth = map(np.concatenate, zip(*engine.collect(stage("features")), strict=True))
+            order = np.searchsorted(wanted, self._rows[rows])
+            fingerprints = np.empty(len(whole), np.int64)
+            fingerprints[np.argsort(self._rows)] = np.concatenate(list(engine.collect(stage("fingerprints"))))
+            history = featurizer.new_history()
+            if histories.state:
+                history = self._filled_in(histories.state, events.blocks, history.layout)
+        return Measurements(X[order], worth[order], histories.fates, history, fingerprints)
+
+    def _first_reader(self, options: Options) -> EventReader:
+        """It reads no ids, which the ledger has next to none of."""
+        columns = tuple(column for column in self.schema.columns if column.name != self.schema.id)
+        return _reader_of(replace(self.schema, columns=columns), ())
+
+    def _filled_in(self, outline: State, events: Blocks, layout: Layout) -> History:
+        parts, order = self._taken(events, "events", outline["keys"][:, 1])
+        kept = Events(*map(np.concatenate, zip(*parts, strict=True))).take(order)
+        described = describe(kept, layout)
+        filled = {
+            "id": kept.whole[:, ID],
+            "fingerprint": described[:, FINGERPRINT],
+            "spent": np.where(described[:, SPENDS] > 0, described[:, SPENT], -1),
+            "keys": described[:, KEYS:],
+        }
+        return History(layout, outline | filled)
+
+    def _taken(self, blocks: Blocks, kind: str, numbers: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """Each chunk's share of these rows, and the order that puts them as they were asked for."""
+        wanted = np.sort(numbers)
+        stage = self._engine.each(partial(_take, kind, wanted), blocks)
+        return list(self._engine.collect(stage("taken"))), np.searchsorted(wanted, numbers)
+
+
+def _count_cells(chunk: int, frame: pl.DataFrame) -> Iterator[Block]:
+    yield Block("cells", chunk, frame.height * frame.width)
+
+
+def _sample_rows(share: float, seed: int, chunk: int, frame: pl.DataFrame) -> Iterator[Block]:
+    yield Block(
+        "sample", chunk, frame.filter(np.random.default_rng([seed, chunk]).random(frame.height) < share)
+    )
+
+
+def _reader_of(schema: Schema, keys: tuple[str, ...]) -> EventReader:
+    return EventReader(schema, keys, numbers=(), money=(), rates={})
+
+
+def _ledger(schema: Schema, reported: pl.Series, chunk: int, group: Group) -> Iterator[Block]:
+    """What decides which rows are learned from. It has only the ids that a chargeback file names."""
+    (clean,) = group["clean"]
+    names = (schema.time, schema.label, schema.report_time, schema.outcome, schema.weight)
+    ledger = clean.select(name for name in names if name in clean.columns).to_dict()
+    if schema.id and len(reported):
+        ledger[schema.id] = clean[schema.id].set(
+            ~clean[schema.id].is_in(reported.implode()).fill_null(False), None
+        )
+    draws = np.random.default_rng(chunk).integers(_DRAWS, size=clean.height)
+    if schema.payer:
+        payers = (
+            _reader_of(schema, (schema.payer,)).from_frame(clean.select(schema.payer)).whole[:, FIRST_KEY]
+        )
+        draws = np.where(payers == 0, draws, payers % _DRAWS)
+    own = {_ROW: row_numbers(chunk, clean.height), _DRAW: draws.astype(np.uint16)}
+    yield Block("ledger", chunk, pl.DataFrame({**ledger, **own}))
+
+
+def _take(kind: str, wanted: np.ndarray, chunk: int, group: Group) -> Iterator[Block]:
+    (value,), places = group[kind], places_in(chunk, wanted)
+    yield Block("taken", chunk, value.take(places) if isinstance(value, Events) else value[places])
+
+
+def _wanted_features(featurizer: Featurizer, wanted: np.ndarray, chunk: int, group: Group) -> Iterator[Block]:
+    X, worth, _ = measured(featurizer, chunk, group)
+    places = places_in(chunk, wanted)
+    yield Block("features", chunk, (X[places], worth[places]))
+    yield Block("fingerprints", chunk, group["events"][0].fingerprints())

@@ -1,0 +1,86 @@
+"""A training table in time order, and what training asks of it. This one is in memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fraudline.detector.labels import join_labels
+from fraudline.detector.options import Options
+from fraudline.features.events import LABEL, EventReader, Events
+from fraudline.features.featurizer import Featurizer
+from fraudline.features.history import History
+from fraudline.features.kernel import ALREADY_THERE
+from fraudline.features.timespans import latest_believable
+from fraudline.progress import task
+from fraudline.schema.schema import Schema
+
+_EVENTS_AT_ONCE = 100_000
+
+
+class Measurements(NamedTuple):
+    # Of the rows that were asked for.
+    X: np.ndarray
+    worth: np.ndarray
+    # Of all rows: how many met each of the kernel's fates, the history after them, and their fingerprints.
+    fates: np.ndarray
+    history: History
+    fingerprints: np.ndarray
+
+
+class TrainingTable:
+    """Rows are numbered in time order. `events` has at least every row's time, label and report time."""
+
+    def __init__(self, source: str, schema: Schema, clean: pl.DataFrame, options: Options) -> None:
+        self.source, self.schema, self.notes = source, schema, list(schema.notes)
+        if schema.time and not clean[schema.time].is_sorted():
+            clean = clean.sort(schema.time, maintain_order=True)
+        self._clean, self._labels = clean, None
+        if options.labels is not None:
+            self._labels, note = join_labels(
+                options.labels, clean, schema, options.fraud_codes, options.encoding
+            )
+            self.notes.append(note)
+        self._reader = self._first_reader(options)
+        self.events = self._reader.from_frame(clean, self._labels)
+        self.weight = clean[schema.weight].fill_null(1).to_numpy() if schema.weight else np.ones(clean.height)
+
+    def sample(self, rows: np.ndarray) -> np.ndarray:
+        """As many of the rows as can be held, to choose features by."""
+        return rows
+
+    def clean_at(self, rows: np.ndarray) -> pl.DataFrame:
+        return self._clean[rows]
+
+    def events_at(self, reader: EventReader, rows: np.ndarray, clean: pl.DataFrame) -> Events:
+        """`clean` is those rows."""
+        return self._events_by(reader).take(rows)
+
+    def measure(self, featurizer: Featurizer, rows: np.ndarray) -> Measurements:
+        """Pass every row through history, holding features only for these."""
+        events, history = self._events_by(featurizer.reader), featurizer.new_history()
+        wanted = np.zeros(len(events.whole), bool)
+        wanted[rows] = True
+        X, worth = np.empty((len(rows), len(featurizer.measures)), np.float32), np.empty(len(rows))
+        latest = latest_believable(self.schema.clock)
+        fates, done = np.zeros(ALREADY_THERE + 1, np.int64), 0
+        with task("Computing history", len(wanted)) as advance:
+            for start in range(0, len(wanted), _EVENTS_AT_ONCE):
+                chunk = slice(start, start + _EVENTS_AT_ONCE)
+                measured = featurizer.measure(events.take(chunk), history, wanted[chunk], latest=latest)
+                filled = slice(done, done := done + len(measured.X))
+                X[filled], worth[filled] = measured.X, measured.worth
+                fates += np.bincount(measured.fates, minlength=len(fates))
+                advance(len(measured.fates))
+        return Measurements(X, worth, fates, history, events.fingerprints())
+
+    def _first_reader(self, options: Options) -> EventReader:
+        return EventReader.of(self.schema, options.rates)
+
+    def _events_by(self, reader: EventReader) -> Events:
+        """They are read again only where a column has been left out since."""
+        if reader != self._reader:
+            events = reader.from_frame(self._clean, self._labels)
+            events.whole[:, LABEL] = self.events.whole[:, LABEL]
+            self._reader, self.events = reader, events
+        return self.events
