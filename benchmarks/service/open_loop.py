@@ -4,6 +4,7 @@ wrk sends a request only after an answer, which hides stalls. Here requests fall
 set mean rate, and each one's latency counts from when it was due.
 """
 
+import gc
 import random
 import selectors
 import socket
@@ -23,6 +24,7 @@ HEAD = (
 
 def offer(port: int, payments: Path, rate: float, seconds: float) -> Iterator[tuple[float, bytes]]:
     """The latency in seconds and the response, for each request. A lost connection gives an empty one."""
+    gc.disable()  # a collection here would be counted as the server's latency
     selector = selectors.DefaultSelector()
 
     def connect() -> socket.socket:

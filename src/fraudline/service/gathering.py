@@ -8,7 +8,8 @@ Job = TypeVar("Job")
 
 # From an answer being ready to the next request on its connection being read takes five turns of the loop.
 QUIET_TURNS = 6
-ENOUGH_JOBS = 128
+# A group this large goes at once, so that the writer scores one batch while the loop reads the next.
+ENOUGH_ROWS = 128
 
 
 class Gatherer(Generic[Job]):
@@ -22,11 +23,13 @@ class Gatherer(Generic[Job]):
         self._hand_over = hand_over
         self.loop = asyncio.get_running_loop()
         self._jobs: list[Job] = []
+        self._rows = 0
         self._writer_busy = False
         self._quiet_turns = 0
 
-    def add(self, job: Job) -> None:
+    def add(self, job: Job, rows: int) -> None:
         self._jobs.append(job)
+        self._rows += rows
         self._quiet_turns = 0
         if len(self._jobs) == 1 and not self._writer_busy:
             self.loop.call_soon(self._turn)
@@ -39,9 +42,9 @@ class Gatherer(Generic[Job]):
 
     def _turn(self) -> None:
         self._quiet_turns += 1
-        if self._quiet_turns < QUIET_TURNS and len(self._jobs) < ENOUGH_JOBS:
+        if self._quiet_turns < QUIET_TURNS and self._rows < ENOUGH_ROWS:
             self.loop.call_soon(self._turn)
             return
-        jobs, self._jobs = self._jobs, []
+        jobs, self._jobs, self._rows = self._jobs, [], 0
         self._writer_busy = True
         self._hand_over(jobs)

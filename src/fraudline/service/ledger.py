@@ -30,7 +30,7 @@ class Ledger:
         model = load_active_model(self.journal)
         snapshot_seq = self._snapshots.load_into(model, self.journal.last_seq())
         self.seq = replay.catch_up(model.detector, self.journal, after=snapshot_seq)
-        model.detector.warm()
+        model.warm()
         self._model = model
         return model
 

@@ -5,6 +5,7 @@ import io
 import logging
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,13 @@ class Model:
         self._reader = detector.featurizer.reader
         # With no id column, only a row's content can show that the training data had it.
         self._inherited = None if self.schema.id else np.sort(detector.history.to_state()["fingerprint"])
+
+    def warm(self) -> None:
+        """Load, or compile, every kernel that a request could need."""
+        self.detector.warm()
+        scratch = replace(self.detector, history=self.detector.featurizer.new_history())
+        scratch.remember([{}], ["any"])
+        scratch.history.add_labels(["any"], [-1])
 
     def clean(self, body: Any) -> Row:
         """A request's transaction as a clean row, with which deciding cannot fail."""

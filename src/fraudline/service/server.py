@@ -54,48 +54,55 @@ def serve(
                 seed(journal, model)
             with Service(journal, settings, keys.environment_key()) as service:
                 service.writer.call(Ledger.restore)
-                server = _http_server(service, address)
-                url = _url(address, listener)
-                listener.listen(BACKLOG)
-                on_ready(url, service.keyring.make_first())
-                seconds = round(time.monotonic() - started, 2)
-                log("serving", url=url, model=service.model.id, observing=settings.observe, seconds=seconds)
+
+                def ready() -> None:
+                    url, seconds = _url(address, listener), round(time.monotonic() - started, 2)
+                    log(
+                        "serving",
+                        url=url,
+                        model=service.model.id,
+                        observing=settings.observe,
+                        seconds=seconds,
+                    )
+                    on_ready(url, service.keyring.make_first())
+
                 with Upkeep(service), service.explainer:
-                    _run(server, listener)
+                    _HttpServer(service, address, ready).run([listener])
     log("stopped")
 
 
-def _run(server: uvicorn.Server, listener: socket.socket) -> None:
-    # What start-up built lives for good. Frozen, it is left out of every later collection's pause.
-    gc.collect()
-    gc.freeze()
-    # By default a collection would run several times in every group, over objects that are all still in use.
-    gc.set_threshold(YOUNG_OBJECTS)
-    server.run([listener])
+class _HttpServer(uvicorn.Server):
+    def __init__(self, service: Service, address: Address, ready: Callable[[], None]) -> None:
+        config = uvicorn.Config(
+            App(service),
+            http=Protocol,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            backlog=BACKLOG,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+            ssl_certfile=address.certificate,
+            ssl_keyfile=address.private_key,
+        )
+        super().__init__(config)
+        self._ready = ready
+        # Uvicorn raises a stop signal again once it has stopped. It must not cut off the last snapshot.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, self.handle_exit)
 
-
-def _http_server(service: Service, address: Address) -> uvicorn.Server:
-    config = uvicorn.Config(
-        App(service),
-        http=Protocol,
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        backlog=BACKLOG,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=GRACE_SECONDS,
-        ssl_certfile=address.certificate,
-        ssl_keyfile=address.private_key,
-    )
-    server = uvicorn.Server(config)
-    # Uvicorn raises a stop signal again once it has stopped. It must not cut off the last snapshot.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, server.handle_exit)
-    return server
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # What start-up built lives for good. Frozen, it is left out of every later collection's pause.
+        gc.collect()
+        gc.freeze()
+        # By default a collection would run several times in every group, over objects all still in use.
+        gc.set_threshold(YOUNG_OBJECTS)
+        await super().startup(sockets)
+        self._ready()
 
 
 def _check_certificate(address: Address) -> None:

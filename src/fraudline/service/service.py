@@ -76,7 +76,7 @@ class Service:
     async def decide(self, transactions: Sequence[Transaction]) -> list[Entry]:
         """Stored decisions, one for each transaction."""
         with Waiting(self, len(transactions)):
-            decisions = await self.writer.submit(decide, transactions)
+            decisions = await self.writer.submit(decide, transactions, len(transactions))
             if alerts := [decision for decision in decisions if decision.reasons is None]:
                 await self.explainer.complete(alerts)
         return decisions

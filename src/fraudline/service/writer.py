@@ -80,11 +80,11 @@ class Writer:
             raise Overloaded(f"The writer has been busy for over {limits.STALL_SECONDS:g} seconds.")
 
     def submit(
-        self, operation: GroupOperation[Argument, Result], argument: Argument
+        self, operation: GroupOperation[Argument, Result], argument: Argument, rows: int = 1
     ) -> asyncio.Future[Result]:
         """From the event loop: queue a job that may share a commit with others of its operation."""
         waiter = self._gatherer.loop.create_future()
-        self._gatherer.add(Job(operation, argument, waiter))
+        self._gatherer.add(Job(operation, argument, waiter), rows)
         return waiter
 
     async def run(self, change: Callable[[Ledger], Result]) -> Result:
