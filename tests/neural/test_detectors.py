@@ -17,10 +17,20 @@ from fraudline.methods import get_method
 NAMES = ["mlp", "blend", "transformer-gagan", "tiered", "cso-dcnn"]
 NAMES += [f"{cell}-smotetomek" for cell in ("bigru", "gru", "bilstm", "lstm")]
 TINY_RECURRENT = {"epochs": 2, "width": 8, "learning_rate": 0.02, "bands": 1}
-# Python refuses to import a module whose entry is None, as if it were not installed.
-WITHOUT_TORCH = (
-    "import sys; sys.modules.update(torch=None, onnx=None); from fraudline.cli.app import main; main()"
-)
+# The command line, in a Python that can find neither of the extra's packages.
+WITHOUT_TORCH = """
+import sys
+from importlib.machinery import PathFinder
+
+class Finder(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        return None if name in ("torch", "onnx") else super().find_spec(name, path, target)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Finder
+from fraudline.cli.app import main
+main()
+"""
 
 
 def payments(rows, cards, fraud_rate):

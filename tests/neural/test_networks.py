@@ -2,6 +2,7 @@ import copy
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -141,6 +142,14 @@ def test_the_swarm_closes_in_on_a_peak_and_measures_only_losers():
     assert best == pytest.approx(peak, abs=0.02)
     assert len(tried) == trial_count(21, 60)
     assert 0 <= np.min(tried) <= np.max(tried) <= 1
+
+
+def test_the_swarm_keeps_to_a_time_budget(planted, monkeypatch):
+    ticks = iter(range(10**6))
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
+    model = planted.fit(CsoDcnn(seconds=100, epochs=1000, rounds=10, bands=1))
+    assert next(ticks) < 200
+    assert np.isfinite(model.decision_function(planted.test.X)).all()
 
 
 WIDE_TABLE = """

@@ -14,6 +14,7 @@ def test_the_index_is_the_mean_spearman_correlation_between_pairs():
     importances = np.random.default_rng(0).integers(5, size=(4, 12))
     expected = np.mean([spearmanr(first, second).statistic for first, second in combinations(importances, 2)])
     assert stability_index(importances) == pytest.approx(expected)
+    assert stability_index(np.hstack([importances, np.zeros((4, 30))])) == pytest.approx(expected)
     assert stability_index(np.zeros((3, 5))) == 0
 
 

@@ -11,7 +11,7 @@ from fraudline.models.transformer import OTHER_FEATURES, Transformer
 from fraudline.neural.encoding import CHANNELS
 from fraudline.neural.transformer import TransformerBody
 
-WIDE_ENOUGH_FOR_INT8 = {"width": 128, "feed_forward": 128, "layers": 1, "tokens": 3, "epochs": 2}
+ONE_LAYER = {"layers": 1, "tokens": 3, "epochs": 2}
 
 
 def operators(model):
@@ -52,7 +52,7 @@ def test_tokens_go_to_the_strongest_features_and_attention_is_shared_between_the
 
 def test_int8_has_fixed_scales_and_stays_close(planted, monkeypatch):
     monkeypatch.setattr(transformer, "_INT8_TOLERANCE", 1.0)
-    exact, rounded = (planted.fit(Transformer(int8=int8, **WIDE_ENOUGH_FOR_INT8)) for int8 in (False, True))
+    exact, rounded = (planted.fit(Transformer(int8=int8, **ONE_LAYER)) for int8 in (False, True))
     assert "MatMulInteger" in operators(rounded) - operators(exact)
     assert "DynamicQuantizeLinear" not in operators(rounded)
     X = planted.test.X[:100]
@@ -63,7 +63,7 @@ def test_int8_has_fixed_scales_and_stays_close(planted, monkeypatch):
 
 def test_int8_is_dropped_where_validation_shows_a_loss_or_is_absent(planted, monkeypatch):
     monkeypatch.setattr("fraudline.neural.int8._LARGEST_WEIGHT", 0.4)
-    model = Transformer(int8=True, **WIDE_ENOUGH_FOR_INT8)
+    model = Transformer(int8=True, **ONE_LAYER)
     assert not planted.fit(model).is_int8_
     assert "MatMulInteger" not in operators(model.fit(planted.training.X[:300], planted.training.y[:300]))
 

@@ -58,6 +58,8 @@ def stability(
 
 def stability_index(importances: np.ndarray) -> float:
     """The mean Spearman correlation between pairs of rows. A row that ranks nothing agrees with none."""
+    # A constant feature always comes last, and would make any method look steadier than it is.
+    importances = importances[:, importances.any(axis=0)]
     ranks = rankdata(importances, axis=1) - (importances.shape[1] + 1) / 2
     lengths = np.linalg.norm(ranks, axis=1, keepdims=True)
     directions = ranks / np.where(lengths > 0, lengths, 1)

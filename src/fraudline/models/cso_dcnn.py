@@ -38,25 +38,21 @@ class CsoDcnn(Network):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Validation | None = None) -> Self:
         check_settings(self.get_params())
         training, held_out = as_rows(*self._examples(X, y), sample_weight), usable(validation)
-        started = time.monotonic()
-        tuned = self._search(*((training, held_out) if held_out else last_fifth_apart(training)), started)
-        self.tuned_ = tuned
-        if self.seconds is not None:
-            self.tuned_ = tuned | {
-                "seconds": max(self.seconds - (time.monotonic() - started), self.seconds / 2)
-            }
+        self.tuned_ = self._search(*((training, held_out) if held_out else last_fifth_apart(training)))
         return super().fit(X, y, sample_weight, validation)
 
     def settings(self) -> dict[str, Any]:
-        return self.get_params() | self.tuned_
+        # The search and the final training get half of a time budget each.
+        return (
+            self.get_params() | {"seconds": self.seconds and self.seconds / 2} | getattr(self, "tuned_", {})
+        )
 
-    def _search(self, training: Rows, validation: Rows, started: float) -> dict[str, Any]:
-        """Under a time budget, trials stop when half of it is spent."""
+    def _search(self, training: Rows, validation: Rows) -> dict[str, Any]:
         training, validation = (
             thinned(rows, self.trial_rows, self.random_state) for rows in (training, validation)
         )
         trial = replace(self, epochs=self.trial_epochs, stop_on="loss")
-        deadline = started + (math.inf if self.seconds is None else self.seconds / 2)
+        deadline = time.monotonic() + (self.settings()["seconds"] or math.inf)
         with task("Tuning by swarm", trial_count(self.particles, self.rounds)) as advance:
 
             def fitness(position: np.ndarray) -> float:

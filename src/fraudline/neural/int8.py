@@ -1,4 +1,4 @@
-"""Round an exported network's large matrix products to 8-bit integers.
+"""Round the matrix products of an exported transformer's layers to 8-bit integers.
 
 The scales are fixed here, from sample rows. Scales found while scoring would make one row's score depend on
 the rest of its batch.
@@ -12,13 +12,12 @@ from onnx import helper, numpy_helper
 # Weights keep to 7 bits, because processors without VNNI add pairs of products in 16 bits and would overflow.
 _LARGEST_WEIGHT = 63
 _INPUT_ZERO = 128
-_FEWEST_WEIGHTS = 128 * 128
 
 
 def to_int8(content: bytes, sample: np.ndarray) -> bytes:
     model = onnx.load_from_string(content)
     graph = model.graph
-    weights = {tensor.name: tensor for tensor in graph.initializer if np.prod(tensor.dims) >= _FEWEST_WEIGHTS}
+    weights = {tensor.name: tensor for tensor in graph.initializer}
     products = [
         node
         for node in graph.node
@@ -43,7 +42,7 @@ def _largest_values(content: bytes, names: list[str], sample: np.ndarray) -> dic
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = onnxruntime.InferenceSession(probe.SerializeToString(), providers=["CPUExecutionProvider"])
     values = session.run(names, {"features": sample})
-    return {name: float(np.abs(value).max()) for name, value in zip(names, values, strict=False)}
+    return {name: float(np.abs(value).max()) for name, value in zip(names, values, strict=True)}
 
 
 def _integer_product(

@@ -89,7 +89,7 @@ def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Any 
         method,
         parts.features,
         parts.learned_by(method, seed),
-        parts.test,
+        parts.validation,
         resamples=2 if quick else RESAMPLES,
         seed=seed,
     )
