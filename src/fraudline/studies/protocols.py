@@ -101,7 +101,12 @@ def honest_protocol(
         f"Each method learns from earlier rows and Fraudline's features, and is tested on the last "
         f"{len(y):,} rows, with {y.sum():,} frauds. It flags by its own threshold, before calibration.",
         metrics_table({**shown, FLAG_NOTHING: nothing}, metrics),
-        Notes([f"{name} did not run. {why}" for name, why in comparison.failures.items()]),
+        Notes(
+            [
+                *study.dataset.notes,
+                *(f"{name} did not run. {why}" for name, why in comparison.failures.items()),
+            ]
+        ),
     ]
     sections = [Section("The honest protocol", blocks)]
     if (whole := next(iter(methods))) in figures:

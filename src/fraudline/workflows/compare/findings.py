@@ -57,7 +57,7 @@ Figures = Mapping[str, Mapping[str, Cell]]
 
 def comparison_findings(comparison: Comparison, unasked: Sequence[str] = ()) -> Findings:
     dataset, results = comparison.dataset, comparison.results
-    measured = {name: {**result.estimates, **result.expenses} for name, result in results.items()}
+    measured: Figures = {name: {**result.estimates, **result.expenses} for name, result in results.items()}
     figures: Figures = {**measured, **_yardsticks(next(iter(results.values())))}
     notes = [f"{name} did not run. {why}" for name, why in comparison.failures.items()]
     if unasked:
