@@ -1,15 +1,26 @@
 """`fraudline serve`."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
-from fraudline.cli.state import DEFAULT_STATE, State
+from fraudline.cli.retrain import OriginalData, OriginalLabels
+from fraudline.cli.state import DEFAULT_STATE, Database, State
 from fraudline.service import limits
 
 commands = typer.Typer()
+
+SECONDS_BY_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def _seconds(text: str) -> float:
+    match = re.fullmatch(r"(\d+\.?\d*)\s*([smhdw])", text.strip().lower())
+    if not match or not float(match[1]):
+        raise typer.BadParameter("write a length of time like 7d, 12h, 30m or 90s.")
+    return float(match[1]) * SECONDS_BY_UNIT[match[2]]
 
 
 @commands.command()
@@ -18,6 +29,10 @@ def serve(
         Path | None, typer.Argument(metavar="MODEL", help="A detector file made by `train`.")
     ] = None,
     state: State = DEFAULT_STATE,
+    database: Database = None,
+    rules: Annotated[
+        Path | None, Option(metavar="FILE", help="A rules file. It is loaded again whenever it changes.")
+    ] = None,
     observe: Annotated[
         bool, Option("--observe", help="Approve everything, and record the real choice.")
     ] = False,
@@ -38,6 +53,29 @@ def serve(
     snapshot_every: Annotated[
         int, Option(metavar="N", min=1, help="Journal entries between snapshots of history.")
     ] = limits.SNAPSHOT_EVERY,
+    data: OriginalData = None,
+    labels: OriginalLabels = None,
+    retrain_every: Annotated[
+        float | None, Option(metavar="7d", parser=_seconds, help="Train a challenger this often.")
+    ] = None,
+    auto_promote: Annotated[
+        bool, Option("--auto-promote", help="Activate a challenger that wins on a later period.")
+    ] = False,
+    check_every: Annotated[
+        float | None, Option(metavar="1m", parser=_seconds, help="The least pause between checks for drift.")
+    ] = None,
+    max_decline_rate: Annotated[
+        float | None, Option(metavar="0.1", min=0, max=1, help="Raise an alarm above this share of declines.")
+    ] = None,
+    max_review_rate: Annotated[
+        float | None, Option(metavar="0.1", min=0, max=1, help="Raise an alarm above this share of reviews.")
+    ] = None,
+    brake_on_alarm: Annotated[
+        Literal["observe", "rules"] | None, Option(help="Let either of those alarms pull this brake.")
+    ] = None,
+    webhook: Annotated[
+        str | None, Option(metavar="URL", envvar="FRAUDLINE_WEBHOOK", help="Post alerts and verdicts here.")
+    ] = None,
 ) -> None:
     """Decide on payments over HTTP, and keep every decision.
 
@@ -50,11 +88,30 @@ def serve(
     from fraudline.service.service import Settings
 
     log_to_stderr()
-    settings = Settings(state, observe, retention_days, snapshot_every, max_waiting)
+    settings = Settings(
+        state,
+        observe,
+        retention_days,
+        snapshot_every,
+        max_waiting,
+        database=database,
+        rules=rules,
+        data=data,
+        labels=labels,
+        retrain_every=retrain_every,
+        check_every=check_every or limits.CHECK_SECONDS,
+        auto_promote=auto_promote,
+        most_declines=max_decline_rate,
+        most_reviews=max_review_rate,
+        brake_on_alarm=brake_on_alarm,
+        webhook=webhook,
+    )
     server.serve(model, settings, server.Address(host, port, tls_cert, tls_key), announce)
 
 
-def announce(url: str, first_key: str | None) -> None:
+def announce(url: str, first_key: str | None, link: str | None = None) -> None:
     if first_key:
         print(f"Your API key, shown only this once: {first_key}")
+    if link:
+        print(f"Set up the console (this link works once): {link}")
     print(f"Serving at {url} (the API is described at {url}/docs)", flush=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from fraudline.detector.decisions import FLAGS
-from fraudline.evaluation.money import ACTION_NAMES
+from fraudline.detector.decisions import FLAGS, Decisions
+from fraudline.evaluation.money import ACTION_NAMES, APPROVE
 from fraudline.schema.schema import Schema
 from fraudline.service import replay
 from fraudline.service.journal.records import DECISION, FEATURE_TYPE, OUTCOME, Entry, Outcome, to_json
-from fraudline.service.ledger import Ledger
+from fraudline.service.ledger import Ledger, Mode
 from fraudline.service.refusals import Conflict
 from fraudline.service.transactions import Transaction, conflict, same_row, stored_transactions
 
@@ -51,22 +51,51 @@ def _admit(
 
 
 def _score(ledger: Ledger, transactions: list[Transaction]) -> None:
-    model = ledger.model
+    setup, mode = ledger.setup, ledger.mode
+    model = setup.model
     rows, entries = [each.row for each in transactions], [each.entry for each in transactions]
     decisions = model.detector.decide_rows(rows, [entry.id for entry in entries])
+    if setup.rules.rules:
+        decisions = decisions.under(setup.rules)
     features = decisions.features.astype(FEATURE_TYPE, copy=False)
     routes = [None] * len(rows) if decisions.route is None else decisions.route.tolist()
     columns = (decisions.score.tolist(), decisions.action.tolist(), decisions.flag.tolist(), routes, features)
     for entry, score, action, flag, route, values in zip(entries, *columns, strict=True):
         entry.score = score
         entry.action = ACTION_NAMES[action]
-        entry.answered = "approve" if ledger.observing else entry.action
+        entry.answered = entry.action if mode is Mode.NORMAL else "approve"
         entry.reasons = NONE if entry.action == "approve" else None
         entry.rules = NONE
+        entry.rules_version = setup.rules_version
         entry.flag = FLAGS.get(flag)
         entry.model = model.id
         entry.route = route
         entry.features = values.tobytes()
+    _note_rules(decisions, entries, mode)
+
+
+def _note_rules(decisions: Decisions, entries: list[Entry], mode: Mode) -> None:
+    ruling = decisions.ruling
+    if ruling is None or not ruling.fired.any():
+        return
+    hits = zip(entries, *ruling.names(), ruling.decider.tolist(), strict=True)
+    for place, (entry, live, shadow, decider) in enumerate(hits):
+        if shadow:
+            entry.shadow_rules = to_json(shadow)
+        if not live:
+            continue
+        entry.rules = to_json(live)
+        if mode is Mode.RULES:
+            entry.answered = entry.action
+        if entry.action != "approve":
+            reason = ruling.rules.reason(
+                decider, decisions.rows[place], decisions.features[place], entry.score or 0
+            )
+            # The model's reasons follow the rule's only if the model saw risk too.
+            if ruling.policy_action[place] == APPROVE:
+                entry.reasons = to_json([reason])
+            else:
+                entry.rule_reason = to_json([reason])
 
 
 def _assumed_outcomes(schema: Schema, transactions: list[Transaction]) -> list[Entry]:

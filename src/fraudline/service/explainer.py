@@ -14,7 +14,6 @@ from itertools import chain
 from fraudline.service.journal.records import Entry
 from fraudline.service.ledger import Ledger
 from fraudline.service.logs import logger
-from fraudline.service.models import Model
 from fraudline.service.refusals import JournalUnavailable
 from fraudline.service.writer import Writer
 
@@ -49,7 +48,9 @@ class Explainer:
             self._sweep_wanted.set()
             return
         loop = asyncio.get_running_loop()
-        alerts = [alert for alert in alerts if alert.model == model.id]
+        if any(alert.model != model.id for alert in alerts):  # the model has just been changed
+            self._sweep_wanted.set()
+            alerts = [alert for alert in alerts if alert.model == model.id]
         try:
             for start in range(0, len(alerts), TURN):
                 await loop.run_in_executor(self._live, model.explain, alerts[start : start + TURN])
@@ -62,16 +63,17 @@ class Explainer:
         while self._sweep_wanted.wait() and not self._stopping.is_set():
             self._sweep_wanted.clear()
             try:
-                self._sweep(self._ledger.model)
+                for model_id in self._ledger.journal.model_ids():
+                    self._sweep(model_id)
             except JournalUnavailable:
                 self._stopping.wait(SWEEP_RETRY_SECONDS)
                 self._sweep_wanted.set()
             except Exception:
                 logger.exception("explaining failed")
 
-    def _sweep(self, model: Model) -> None:
-        while not self._stopping.is_set() and (alerts := self._ledger.journal.unexplained(model.id, TURN)):
-            model.explain(alerts)
+    def _sweep(self, model_id: str) -> None:
+        while not self._stopping.is_set() and (alerts := self._ledger.journal.unexplained(model_id, TURN)):
+            self._ledger.model_named(model_id).explain(alerts)
             self._writer.call(partial(_store_reasons, groups=[alerts]))
 
 

@@ -1,38 +1,110 @@
 """The active model's history and the log, kept in step. Only the writer's thread calls these methods."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache, partial
 
-from fraudline.service import replay
+from fraudline.rules.ruleset import RuleSet
+from fraudline.service import audit, replay
 from fraudline.service.journal.interface import Journal
 from fraudline.service.journal.records import Entry, now
 from fraudline.service.metrics import Metrics
-from fraudline.service.models import Model, load_active_model
+from fraudline.service.models import Model, active_id, load_active_model, load_model
+from fraudline.service.rulebook import store as rulebook
 from fraudline.service.snapshots import Snapshot, Snapshots
+
+MODE = "mode"
+# The audited actions that change what decides.
+CHANGES_TO_SETUP = ("model.activate", "model.rollback", "policy.", "rules.save", "list.", "data.erase")
+CACHED_MODELS = 4
+
+
+class Mode(StrEnum):
+    NORMAL = "normal"
+    OBSERVE = "observe"  # every answer is approve
+    RULES = "rules"  # approve, unless a rule says otherwise
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What decides. It is replaced as a whole, between two groups of requests."""
+
+    model: Model
+    rules: RuleSet
+    rules_version: int
 
 
 class Ledger:
     def __init__(self, journal: Journal, snapshots: Snapshots, metrics: Metrics, *, observing: bool) -> None:
         self.journal = journal
-        self.observing = observing
+        self.brake = self._stored_brake()
+        # Each is called on the writer's thread after every commit, so it must be quick.
+        self.listeners: list[Callable[[Sequence[Entry]], None]] = []
+        self._observing = observing
         self.seq = 0
         self._snapshots = snapshots
         self._metrics = metrics
-        self._model: Model | None = None
+        self._setup: Setup | None = None
+        self._last_change = 0
+        self._stored_model = lru_cache(CACHED_MODELS)(partial(load_model, journal, with_history=False))
+
+    @property
+    def setup(self) -> Setup:
+        """Loaded when first needed, since some commands need none."""
+        return self._setup or self.restore()
+
+    @setup.setter
+    def setup(self, setup: Setup) -> None:
+        self._setup = setup
 
     @property
     def model(self) -> Model:
-        """Loaded when first needed, since some commands need none."""
-        return self._model or self.restore()
+        return self.setup.model
 
-    def restore(self) -> Model:
-        """Rebuild history from the newest snapshot and the log after it."""
+    @property
+    def mode(self) -> Mode:
+        return Mode.OBSERVE if self._observing else self.brake
+
+    def model_named(self, id: str) -> Model:
+        """For any thread, to explain a decision with the model that made it."""
+        model = self.model
+        return model if model.id == id else self._stored_model(id)
+
+    def restore(self) -> Setup:
+        """Load the model and the rules, and rebuild history from the newest snapshot and the log after it."""
+        last_change = audit.latest(self.journal)
         model = load_active_model(self.journal)
-        snapshot_seq = self._snapshots.load_into(model, self.journal.last_seq())
+        snapshot_seq = self._snapshots.load_into(model)
         self.seq = replay.catch_up(model.detector, self.journal, after=snapshot_seq)
+        return self._set_up(model, last_change)
+
+    def refresh(self) -> None:
+        """For a process that follows another's log: take up its changes of model, rules and brake."""
+        changes = audit.since(self.journal, self._last_change)
+        if not any(change.action.startswith(CHANGES_TO_SETUP) for change in changes):
+            if changes:
+                self.brake, self._last_change = self._stored_brake(), changes[-1].at
+            return
+        model = load_model(self.journal, active_id(self.journal), with_history=False)
+        if model.family == self.model.family:
+            model.take_history_of(self.model)
+            self._set_up(model, changes[-1].at)
+        else:
+            self.restore()
+
+    def _set_up(self, model: Model, last_change: int) -> Setup:
+        rules, version = rulebook.load(self.journal, model.detector.rule_fields)
         model.warm()
-        self._model = model
-        return model
+        if rules.rules:
+            rules.warm()
+        self.brake = self._stored_brake()
+        self._setup, self._last_change = Setup(model, rules, version), last_change
+        return self._setup
+
+    def _stored_brake(self) -> Mode:
+        return Mode(self.journal.setting(MODE) or Mode.NORMAL)
 
     def commit(self, entries: Sequence[Entry]) -> None:
         """Append entries whose effect history already has."""
@@ -40,6 +112,8 @@ class Ledger:
             started = time.perf_counter()
             self.journal.append(self.numbered(entries))
             self._metrics.count_commit(entries, time.perf_counter() - started)
+            for listener in self.listeners:
+                listener(entries)
 
     def apply_and_commit(self, entries: Sequence[Entry]) -> None:
         """Change history exactly as a replay of these entries will, and append them."""
@@ -57,4 +131,4 @@ class Ledger:
 
     def snapshot(self) -> Snapshot:
         """A copy of history, which another thread may write out."""
-        return Snapshot(self.model.id, self.seq, self.model.detector.history.to_state())
+        return Snapshot(self.model.family, self.seq, self.model.detector.history.to_state())

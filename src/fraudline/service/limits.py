@@ -15,3 +15,6 @@ RETRY_AFTER_SECONDS = 1
 
 # A restart after a crash replays about this many log entries at most.
 SNAPSHOT_EVERY = 200_000
+
+# The least pause between two checks of drift, precision and the challenger.
+CHECK_SECONDS = 60.0

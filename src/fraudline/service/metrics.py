@@ -16,6 +16,7 @@ SIZES = (1, 4, 16, 64, 256, 1024, 4096)
 class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
+        self.actions: Tally[str] = Tally()  # decisions since the start, for the alarm
         ProcessCollector(registry=self.registry)
         requests = self.histogram("request_seconds", "Time to answer.", SECONDS, "route", "status")
         self._requests = cache(requests.labels)
@@ -36,7 +37,10 @@ class Metrics:
         )
 
     def gauge(self, name: str, meaning: str, read: Callable[[], float]) -> None:
-        Gauge(name, meaning, namespace="fraudline", registry=self.registry).set_function(read)
+        self.settable(name, meaning).set_function(read)
+
+    def settable(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(name, meaning, labels, namespace="fraudline", registry=self.registry)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).observe(seconds)
@@ -48,6 +52,7 @@ class Metrics:
             self._entries(kind).inc(count)
             if kind == DECISION:
                 self._decisions(action).inc(count)
+                self.actions[action] += count
             if flag:
                 self._flagged.labels(flag).inc(count)
 

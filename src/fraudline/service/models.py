@@ -14,6 +14,7 @@ from msgspec import json
 
 from fraudline.detector.archive import read_archive
 from fraudline.detector.detector import Detector, load
+from fraudline.detector.policy import Policy
 from fraudline.errors import InputError
 from fraudline.service.journal.interface import Journal
 from fraudline.service.journal.records import FEATURE_TYPE, Entry, to_json
@@ -24,10 +25,15 @@ ACTIVE_MODEL = "active_model"
 
 
 class Model:
-    """A detector as it was stored, under its id."""
+    """A detector as it was stored, under its id.
+
+    A retrained model keeps its parent's history features, so the two share one history. Its `family` is the id
+    of the model whose file holds the start of that history; its own file holds none.
+    """
 
     def __init__(self, id: str, detector: Detector) -> None:
         self.id = id
+        self.family: str = detector.about.get("family", id)
         self.detector = detector
         self.schema = detector.schema
         self.explains_live = detector.explains_live
@@ -42,6 +48,13 @@ class Model:
         scratch = replace(self.detector, history=self.detector.featurizer.new_history())
         scratch.remember([{}], ["any"])
         scratch.history.add_labels(["any"], [-1])
+
+    def take_history_of(self, other: "Model") -> None:
+        self.detector.history = other.detector.history
+        self.trained_until, self._inherited = other.trained_until, other._inherited
+
+    def use_policy(self, policy: Policy) -> None:
+        self.detector.scorer = replace(self.detector.scorer, policy=policy)
 
     def clean(self, body: Any) -> Row:
         """A request's transaction as a clean row, with which deciding cannot fail."""
@@ -69,38 +82,66 @@ class Model:
         features = np.stack([np.frombuffer(alert.features or b"", FEATURE_TYPE) for alert in alerts])
         found = self.detector.reasons_for([json.decode(alert.body) for alert in alerts], features)
         for alert, reasons in zip(alerts, found, strict=True):
-            alert.reasons = to_json(reasons)
+            alert.reasons = to_json(json.decode(alert.rule_reason or "[]") + reasons)
 
 
 class _StoredFile(io.BytesIO):
     def __str__(self) -> str:
-        return "the state folder's detector"
+        return "the journal's detector"
 
 
-def load_model(journal: Journal, model_id: str) -> Model:
-    return Model(model_id, load(_stored_file(journal, model_id)))
+def load_model(journal: Journal, model_id: str, *, with_history: bool = True) -> Model:
+    """Without its file's history it loads faster, and can still score stored features and explain them."""
+    file = _stored_file(journal, model_id)
+    detector = load(file) if with_history else Detector.from_state(read_archive(file) | {"history": None})
+    model = Model(model_id, detector)
+    if policy := journal.setting(policy_setting(model_id)):
+        model.use_policy(Policy.from_state(json.decode(policy)))
+    return model
+
+
+def load_with_history(journal: Journal, model_id: str) -> Model:
+    """With its family's history as it stood before the log's first entry."""
+    model = load_model(journal, model_id)
+    if model.family != model.id:
+        model.take_history_of(load_model(journal, model.family))
+    return model
+
+
+def active_id(journal: Journal) -> str:
+    model_id = journal.setting(ACTIVE_MODEL)
+    if model_id is None:
+        raise InputError("The journal has no detector yet. Start with `fraudline serve MODEL`.")
+    return model_id
 
 
 def load_active_model(journal: Journal) -> Model:
-    model_id = journal.setting(ACTIVE_MODEL)
-    if model_id is None:
-        raise InputError("The state folder has no detector yet. Start with `fraudline serve MODEL`.")
-    return load_model(journal, model_id)
+    return load_with_history(journal, active_id(journal))
 
 
 def seed(journal: Journal, path: Path) -> None:
     """Make a detector file the active model, if there is none yet."""
     if journal.setting(ACTIVE_MODEL) is None:
-        load(path)
-        file = path.read_bytes()
-        journal.add_model(_id_of(file), file)
-        journal.set_setting(ACTIVE_MODEL, _id_of(file))
-    elif not path.is_file() or _id_of(path.read_bytes()) not in journal.model_ids():
-        advice = "The state folder keeps its own model. To start afresh with this one, give another --state."
+        model, file = read_model_file(path)
+        journal.add_model(model.id, file)
+        journal.set_setting(ACTIVE_MODEL, model.id)
+    elif not path.is_file() or id_of(path.read_bytes()) not in journal.model_ids():
+        advice = "The journal keeps its own model. To use this one, run `fraudline models activate FILE`."
         log("model file not used", logging.WARNING, file=str(path), advice=advice)
 
 
-def detector_file(detector: Detector, scratch: Path) -> bytes:
+def read_model_file(path: Path) -> tuple[Model, bytes]:
+    detector = load(path)
+    file = path.read_bytes()
+    return Model(id_of(file), detector), file
+
+
+def policy_setting(model_id: str) -> str:
+    """The setting that holds a model's policy, once its review threshold has been moved."""
+    return f"policy:{model_id}"
+
+
+def detector_file(detector: Detector, scratch: Path | None = None) -> bytes:
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         path = Path(folder) / "detector.fl"
         detector.save(path)
@@ -120,5 +161,5 @@ def _stored_file(journal: Journal, model_id: str) -> Any:
     return _StoredFile(journal.model_file(model_id))
 
 
-def _id_of(file: bytes) -> str:
+def id_of(file: bytes) -> str:
     return hashlib.sha256(file).hexdigest()[:12]

@@ -13,6 +13,8 @@ from typing import Any
 import msgspec
 
 from fraudline.errors import InputError
+from fraudline.service import oversight
+from fraudline.service.console import operations as console
 from fraudline.service.erasure import erase
 from fraudline.service.events import add_events
 from fraudline.service.journal.records import EVENT, Entry, Key, Label, to_json
@@ -55,7 +57,15 @@ def ingest_labels(service: Service, labels: list[Any]) -> list[Receipt]:
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     operation.__name__: operation
-    for operation in (add_key, revoke_key, seed_model, ingest_events, ingest_labels, erase)
+    for operation in (
+        add_key,
+        revoke_key,
+        seed_model,
+        ingest_events,
+        ingest_labels,
+        erase,
+        *oversight.OPERATIONS, *console.OPERATIONS,
+    )
 }
 
 

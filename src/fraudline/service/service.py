@@ -1,25 +1,33 @@
 """The parts of a running service, put together. Whoever makes one must hold the journal's lock."""
 
 import logging
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from msgspec import Struct
 
 from fraudline.errors import InputError
-from fraudline.service import limits
+from fraudline.rules.ruleset import RuleSet
+from fraudline.service import audit, limits
+from fraudline.service.console.state import Console
 from fraudline.service.deciding import decide
 from fraudline.service.explainer import Explainer
 from fraudline.service.journal.interface import Journal
 from fraudline.service.journal.records import Entry
 from fraudline.service.keys import Keyring
-from fraudline.service.ledger import Ledger
+from fraudline.service.learning import sources
+from fraudline.service.learning.jobs import Jobs
+from fraudline.service.ledger import Ledger, Mode, Setup
 from fraudline.service.logs import log
 from fraudline.service.metrics import Metrics
 from fraudline.service.models import Model
+from fraudline.service.monitoring.alarms import Alarms
 from fraudline.service.refusals import Overloaded
+from fraudline.service.registry import store as registry
+from fraudline.service.rulebook import store as rulebook
 from fraudline.service.snapshots import Snapshots
 from fraudline.service.transactions import Transaction
 from fraudline.service.writer import Writer
@@ -32,19 +40,46 @@ class Settings:
     retention_days: float | None = None
     snapshot_every: int = limits.SNAPSHOT_EVERY
     most_waiting: int = limits.WAITING_TRANSACTIONS
+    database: str | None = field(default=None, repr=False)  # its address may hold a password
+    rules: Path | None = None
+    # The original training data, and its chargeback file.
+    data: Path | None = None
+    labels: Path | None = None
+    # In seconds.
+    retrain_every: float | None = None
+    check_every: float = limits.CHECK_SECONDS
+    auto_promote: bool = False
+    # The shares of decisions above which an alarm is raised, and the mode that it then switches to.
+    most_declines: float | None = None
+    most_reviews: float | None = None
+    brake_on_alarm: str | None = None
+    webhook: str | None = field(default=None, repr=False)
 
 
 class Service:
     def __init__(self, journal: Journal, settings: Settings, environment_key: str | None = None) -> None:
+        for area in (audit, rulebook, registry, sources):
+            journal.ensure_tables(area.AREA, area.MIGRATIONS)
         self.journal = journal
         self.settings = settings
         self.keyring = Keyring(journal, environment_key)
         self.metrics = Metrics()
-        self.snapshots = Snapshots(settings.folder)
-        self._ledger = Ledger(journal, self.snapshots, self.metrics, observing=settings.observe)
-        self.writer = Writer(self._ledger)
-        self.explainer = Explainer(self._ledger, self.writer)
+        self.snapshots = Snapshots(journal)
+        self.ledger = Ledger(journal, self.snapshots, self.metrics, observing=settings.observe)
+        self.writer = Writer(self.ledger)
+        self.explainer = Explainer(self.ledger, self.writer)
+        self.listeners = self.ledger.listeners
+        self.alarms = Alarms(journal, self.metrics)
+        self.jobs = Jobs()
+        self.console = Console(journal, lambda: self.model)
+        self.listeners.append(self.console.index.tail.hear)
+        # Held for the whole of a change to the rules or the model, so that each starts from the last.
+        self.changing = threading.RLock()
         self.waiting = 0
+        self.metrics.gauge(
+            "braked", "Whether answers leave out the model.", lambda: self.mode is not Mode.NORMAL
+        )
+        self.metrics.gauge("rules_version", "The version of the rules in force.", lambda: self.rules_version)
         self.metrics.gauge("waiting", "Transactions that await an answer.", lambda: self.waiting)
         self.metrics.gauge(
             "journal_up", "Whether the journal takes writes.", lambda: not self.writer.recovering
@@ -71,7 +106,26 @@ class Service:
     @property
     def model(self) -> Model:
         """Other threads may read its schema and explain with it. Its history is the writer's alone."""
-        return self._ledger.model
+        return self.ledger.model
+
+    @property
+    def setup(self) -> Setup:
+        return self.ledger.setup
+
+    @property
+    def rules(self) -> RuleSet:
+        return self.setup.rules
+
+    @property
+    def rules_version(self) -> int:
+        return self.setup.rules_version
+
+    @property
+    def mode(self) -> Mode:
+        return self.ledger.mode
+
+    def model_named(self, id: str) -> Model:
+        return self.ledger.model_named(id)
 
     async def decide(self, transactions: Sequence[Transaction]) -> list[Entry]:
         """Stored decisions, one for each transaction."""
@@ -88,7 +142,7 @@ class Service:
             raise Overloaded(f"The limit of {self.settings.most_waiting:,} waiting transactions is reached.")
 
     def entries_since_snapshot(self) -> int:
-        return self._ledger.seq - self.snapshots.seq
+        return self.ledger.seq - self.snapshots.seq
 
     def take_snapshot(self) -> None:
         snapshot = self.writer.call(Ledger.snapshot)

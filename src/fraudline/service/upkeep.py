@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fraudline.errors import InputError
+from fraudline.service.background import Background
+from fraudline.service.console.operations import index_some
 from fraudline.service.journal.records import to_json
 from fraudline.service.logs import log, logger
 from fraudline.service.operations import carry_out
@@ -46,15 +48,18 @@ def snapshot_if_due(service: Service) -> bool:
 class Upkeep:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._chores = [Chore(run_next_command, 0), Chore(snapshot_if_due, 0), Chore(expire_some, 5)]
+        self._chores = [Chore(run_next_command, 0), Chore(snapshot_if_due, 0), Chore(expire_some, 5), Chore(index_some, 0.25)]
+        self._background = Background(service)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
 
     def __enter__(self) -> None:
         self._thread.start()
+        self._background.start()
 
     def __exit__(self, *_error: object) -> None:
         self._stopping.set()
+        self._background.stop()
         self._thread.join()
 
     def _run(self) -> None:

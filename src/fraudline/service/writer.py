@@ -172,7 +172,9 @@ class Writer:
 
 
 def _unavailable() -> JournalUnavailable:
-    return JournalUnavailable("The journal cannot be written just now; the disk may be full.")
+    return JournalUnavailable(
+        "The journal cannot be written just now; its disk may be full or its database down."
+    )
 
 
 def _alone(change: Callable[[Ledger], Result]) -> GroupOperation[None, Result]:

@@ -6,7 +6,7 @@ from typing import Any
 from starlette import types as asgi
 from starlette.routing import Match, Route, Router
 
-from fraudline.service.http import decisions, feedback, openapi, pages, status
+from fraudline.service.http import decisions, feedback, openapi, oversight, pages, rules, status
 from fraudline.service.http.routing import Call, Endpoint, Guarded, Routes
 from fraudline.service.keys import Scope
 from fraudline.service.refusals import NotFound, WrongMethod
@@ -21,7 +21,15 @@ async def describe(call: Call) -> dict[str, Any]:
     return openapi.document(ENDPOINTS, call.service.model)
 
 
-ENDPOINTS = (*decisions.routes, *feedback.routes, *status.routes, *routes, *pages.routes)
+ENDPOINTS = (
+    *decisions.routes,
+    *feedback.routes,
+    *rules.routes,
+    *oversight.routes,
+    *status.routes,
+    *routes,
+    *pages.routes,
+)
 
 
 class App:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from starlette.requests import ClientDisconnect
@@ -11,7 +11,9 @@ from fraudline.errors import InputError
 from fraudline.service import limits
 from fraudline.service.http.routing import Call
 from fraudline.service.refusals import TooLarge, TooSlow
-from fraudline.tables.places import quoted
+from fraudline.tables.places import masked, quoted
+
+Shape = TypeVar("Shape")
 
 # A field whose value no float can hold. Python writes NaN and Infinity, though JSON has neither.
 NOT_FINITE = re.compile(rb'"([^"\\]{1,100})"\s{0,9}:\s{0,9}-?(NaN|Infinity|\d{309}|[\d.]{1,30}[eE]\+?\d{3})')
@@ -22,6 +24,13 @@ async def read_object(call: Call) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise InputError("The body must be one JSON object, keyed by column name.")
     return body
+
+
+async def read_as(call: Call, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.convert(_decode(await _read(call, limits.LIST_BYTES)), shape)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{masked(str(error))[:300]}.") from None
 
 
 async def read_list(call: Call) -> list[Any]:

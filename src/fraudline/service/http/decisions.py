@@ -44,7 +44,7 @@ class Decision(Struct, omit_defaults=True, gc=False):
     model: str
     reasons_pending: Annotated[bool, Meta(description="Read the decision again shortly for them.")] = False
     observed_action: Annotated[
-        str | None, Meta(description="What it would have answered, if not approve.")
+        str | None, Meta(description="What it would have answered, but for the brake.")
     ] = None
     flag: Annotated[str | None, Meta(description="too_old or future: scored, but left out of history.")] = (
         None
@@ -60,6 +60,8 @@ class StandingLabel(Struct):
 
 class StoredDecision(Decision, kw_only=True):
     decided_at: datetime
+    rules_version: int | None
+    shadow_rules: Annotated[Raw, Meta(description="The rules in shadow that fired.", extra_json_schema=TEXTS)]
     label: Annotated[StandingLabel | None, Meta(description="The verdict in force.")]
     outcome: str | None
 
@@ -113,6 +115,8 @@ async def read_decision(call: Call) -> StoredDecision:
     return StoredDecision(
         *astuple(_answer(decision)),
         decided_at=as_datetime(decision.arrived),
+        rules_version=decision.rules_version,
+        shadow_rules=Raw(decision.shadow_rules or "[]"),
         label=StandingLabel(label.fraud, label.source, label.code)
         if label and label.fraud is not None
         else None,

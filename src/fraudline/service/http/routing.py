@@ -9,10 +9,11 @@
 A handler returns what to send as JSON, or a Response, or raises InputError or a Refusal.
 """
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct, json
 from starlette import types as asgi
@@ -26,6 +27,8 @@ from fraudline.service.keys import Scope
 from fraudline.service.logs import logger
 from fraudline.service.refusals import Forbidden, Refusal, Unauthorised
 from fraudline.service.service import Service
+
+Result = TypeVar("Result")
 
 JSON = "application/json"
 HEADERS_BY_STATUS = {
@@ -66,6 +69,21 @@ class Call:
         if key is None or scheme.lower() != b"bearer":
             raise Unauthorised("Send a valid key as 'Authorization: Bearer KEY'.")
         return key
+
+    def actor(self) -> str:
+        """The caller's name in the audit log."""
+        return f"key:{self.key().name}"
+
+    async def change(self, operation: Callable[..., Result], *arguments: Any) -> Result:
+        """Make an audited change in the caller's name, off the event loop."""
+        return await asyncio.to_thread(operation, self.service, self.actor(), *arguments)
+
+    def number(self, name: str) -> int | None:
+        """A whole number from the query."""
+        text = self.request().query_params.get(name)
+        if text is not None and not (text.isdecimal() and len(text) <= 18):
+            raise InputError(f"'{name}' must be a whole number.")
+        return None if text is None else int(text)
 
 
 Handler = Callable[[Call], Awaitable[Any]]

@@ -1,0 +1,54 @@
+"""`fraudline brake` and `fraudline audit`."""
+
+from contextlib import closing
+from typing import Annotated, Literal
+
+import typer
+
+from fraudline.cli.state import DEFAULT_STATE, Database, State
+
+commands = typer.Typer()
+
+EFFECTS = {
+    "normal": "The brake is off: rules and the model decide.",
+    "observe": "Observing: every payment is approved, and the real choice is recorded.",
+    "rules": "Rules alone: a payment is approved unless a rule says otherwise.",
+}
+
+
+@commands.command()
+def brake(
+    mode: Annotated[Literal["observe", "rules", "off"], typer.Argument(metavar="observe|rules|off")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="For the audit log.")] = "",
+    state: State = DEFAULT_STATE,
+    database: Database = None,
+) -> None:
+    """Approve everything, or decide by the rules alone, until the brake is taken off. It outlasts a restart."""
+    from fraudline.service.audit import command_actor
+    from fraudline.service.commands import control
+
+    wanted = "normal" if mode == "off" else mode
+    with control(state, database) as service:
+        in_force = service.run("set_brake", actor=command_actor(), mode=wanted, reason=reason)
+    if in_force != wanted:
+        print("The server was started with --observe, which holds until it is restarted without it.")
+    print(EFFECTS[in_force])
+
+
+@commands.command()
+def audit(
+    last: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="How many changes to show.")] = 50,
+    state: State = DEFAULT_STATE,
+    database: Database = None,
+) -> None:
+    """Show who changed what in the service, oldest first. Times are UTC."""
+    from fraudline.service.audit import recent
+    from fraudline.service.journal.opening import open_journal
+    from fraudline.service.journal.records import as_datetime
+
+    with closing(open_journal(state, database)) as journal:
+        changes = recent(journal, limit=last)
+    for change in reversed(changes):
+        print(f"{as_datetime(change.at):%Y-%m-%d %H:%M:%S}  {change.actor}  {change.action}  {change.detail}")
+    if not changes:
+        print("Nothing has been changed yet.")

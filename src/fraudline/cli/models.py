@@ -1,0 +1,120 @@
+"""`fraudline models`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fraudline.cli.state import DEFAULT_STATE, Database, State
+from fraudline.errors import InputError
+
+if TYPE_CHECKING:
+    from fraudline.service.commands import Control
+
+commands = typer.Typer()
+models = typer.Typer(no_args_is_help=True, help="List, compare and switch the service's models.")
+commands.add_typer(models, name="models")
+
+MODEL_HELP = "A stored model's id, or a detector file to store."
+
+
+@models.command("list")
+def list_models(state: State = DEFAULT_STATE, database: Database = None) -> None:
+    """Show the stored models, newest first, and how the challenger is doing."""
+    from fraudline.cli.findings import print_section
+    from fraudline.evaluation.findings import Table
+    from fraudline.service.journal.opening import open_journal
+    from fraudline.service.registry import store
+
+    with closing(open_journal(state, database)) as journal:
+        records, comparison = store.models(journal), store.comparison(journal)
+    table = Table(
+        ["Model", "Status", "Method", "Learned until", "Frauds", "Test AP"],
+        [
+            [it.id, it.status, it.method, it.learned_until, it.frauds, it.metrics["average_precision"]]
+            for it in records
+        ],
+        caption="Each test's average precision (AP) is on its own period, so they cannot be compared.",
+    )
+    print_section("Models", [table, comparison.explanation] if comparison else [table])
+
+
+@models.command()
+def compare(
+    promote: Annotated[bool, typer.Option("--promote", help="Activate the challenger if it wins.")] = False,
+    state: State = DEFAULT_STATE,
+    database: Database = None,
+) -> None:
+    """Judge the challenger against the active model, on a later period that neither learned from."""
+    from fraudline.service.learning.worker import step_aside
+
+    step_aside()
+    from fraudline.service.audit import command_actor
+    from fraudline.service.commands import control
+    from fraudline.service.journal.opening import open_journal
+    from fraudline.service.learning.checking import check
+
+    with closing(open_journal(state, database)) as journal:
+        checked = check(journal)
+    if checked.comparison is None:
+        raise InputError("No model is in shadow. Run `fraudline retrain` or `fraudline models shadow`.")
+    print(checked.comparison.explanation)
+    with control(state, database) as service:
+        promoted = service.run("take_check", actor=command_actor(), checked=checked, promote=promote)
+    print(f"Model {checked.comparison.challenger} {'is now active' if promoted else 'stays in shadow'}.")
+
+
+@models.command()
+def shadow(
+    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help=MODEL_HELP)] = None,
+    off: Annotated[bool, typer.Option("--off", help="Have no challenger.")] = False,
+    state: State = DEFAULT_STATE,
+    database: Database = None,
+) -> None:
+    """Make a model the challenger. It scores the same payments, and changes no answer."""
+    if off == (model is not None):
+        raise InputError("Name a model, or give --off.")
+    from fraudline.service.audit import command_actor
+    from fraudline.service.commands import control
+
+    with control(state, database) as service:
+        id = model and _stored_id(service, model)
+        service.run("set_shadow", actor=command_actor(), id=id)
+    print(f"Model {id} is in shadow." if id else "No model is in shadow.")
+
+
+@models.command()
+def activate(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)],
+    state: State = DEFAULT_STATE,
+    database: Database = None,
+) -> None:
+    """Make a model the one that decides, whatever the comparison says."""
+    from fraudline.service.audit import command_actor
+    from fraudline.service.commands import control
+
+    with control(state, database) as service:
+        id = _stored_id(service, model)
+        service.run("activate", actor=command_actor(), id=id)
+    print(f"Model {id} is active.")
+
+
+@models.command()
+def rollback(state: State = DEFAULT_STATE, database: Database = None) -> None:
+    """Return to the model that was active before."""
+    from fraudline.service.audit import command_actor
+    from fraudline.service.commands import control
+    from fraudline.service.models import active_id
+
+    with control(state, database) as service:
+        id = service.run("roll_back", actor=command_actor(), from_model=active_id(service.journal))
+    print(f"Model {id} is active.")
+
+
+def _stored_id(service: "Control", model: str) -> str:
+    from fraudline.service.audit import command_actor
+
+    if model in service.journal.model_ids() or not Path(model).exists():
+        return model
+    return service.run("add_model", actor=command_actor(), path=str(Path(model).resolve()))

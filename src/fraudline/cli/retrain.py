@@ -1,0 +1,51 @@
+"""`fraudline retrain`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from fraudline.cli.state import DEFAULT_STATE, Database, State
+
+commands = typer.Typer()
+
+OriginalData = Annotated[
+    Path | None,
+    Option("--data", metavar="FILE", help="The original training data, to retrain on. Remembered."),
+]
+OriginalLabels = Annotated[
+    Path | None, Option("--labels", metavar="FILE", help="Its chargeback file, if it was trained with one.")
+]
+
+
+@commands.command()
+def retrain(
+    data: OriginalData = None,
+    labels: OriginalLabels = None,
+    state: State = DEFAULT_STATE,
+    database: Database = None,
+) -> None:
+    """Train a challenger on the journal's mature labels and the original data, and mine fresh rules.
+
+    The new model goes into shadow. The active one goes on deciding.
+    """
+    from fraudline.service.learning.worker import step_aside
+
+    step_aside()
+    from fraudline.service.audit import command_actor
+    from fraudline.service.commands import control
+    from fraudline.service.journal.opening import open_journal
+    from fraudline.service.learning import sources
+    from fraudline.service.learning.retraining import learn
+
+    named = sources.named(data, labels)
+    with closing(open_journal(state, database)) as journal:
+        retrained = learn(journal, named or sources.remembered(journal))
+    with control(state, database) as service:
+        id = service.run("adopt_model", actor=command_actor(), retrained=retrained, original=named)
+    print(*retrained.notes, sep="\n")
+    for rule in retrained.mined:
+        print(f"Mined, and awaiting approval: {rule['when']}")
+    print(f"Model {id} is in shadow. `fraudline models compare` judges it once later labels have matured.")

@@ -1,0 +1,55 @@
+"""Monitoring's figures, and the challenger's run in shadow. It changes nothing.
+
+The challenger is scored from the journal, on the history that each decision saw, so it costs a request nothing.
+"""
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+
+from fraudline.features.events import GOOD, UNKNOWN
+from fraudline.service.journal.interface import Journal
+from fraudline.service.learning.samples import sample_of
+from fraudline.service.learning.truth import Past, read_past
+from fraudline.service.models import Model, active_id, load_model
+from fraudline.service.monitoring.figures import Figures
+from fraudline.service.monitoring.measuring import measure
+from fraudline.service.registry.store import shadow_id
+from fraudline.workflows.challenge import Comparison, Contender, challenge
+from fraudline.workflows.retrain import draw
+
+MOST_LEGITIMATE = 200_000
+
+
+class Checked(Struct):
+    figures: Figures
+    comparison: Comparison | None
+
+
+def check(journal: Journal) -> Checked:
+    champion, shadow = load_model(journal, active_id(journal), with_history=False), shadow_id(journal)
+    past = read_past(journal, champion)
+    comparison = None
+    if shadow:
+        comparison = compare(journal, past, champion, load_model(journal, shadow, with_history=False))
+    return Checked(measure(journal, champion, past), comparison)
+
+
+def compare(journal: Journal, past: Past, champion: Model, challenger: Model) -> Comparison:
+    """On mature rows that come a label delay after the last that either learned from."""
+    later = past.rows.filter("mature")
+    if champion.schema.time:
+        learned_until = max(model.detector.learned["last"] for model in (champion, challenger))
+        later = later.filter(pl.col("time") > learned_until + past.lag)
+    truth = later["truth"].to_numpy()
+    share = min(1.0, MOST_LEGITIMATE / max(1, (truth == GOOD).sum()))
+    later = later.filter(draw(truth, share, 0) | (truth == UNKNOWN))
+    old, new = (sample_of(journal, model, later) for model in (champion, challenger))
+    unseen = ~(old.learned | new.learned)
+    truth = old.truth[unseen]
+    return challenge(
+        Contender(champion.id, old.score[unseen], old.action[unseen]),
+        Contender(challenger.id, new.score[unseen], new.action[unseen]),
+        truth,
+        np.where(truth == GOOD, 1 / share, 1),
+    )

@@ -1,0 +1,49 @@
+"""Taking in what retraining and checking found, whichever process found it."""
+
+from fraudline.service import audit
+from fraudline.service.journal.records import now, to_json
+from fraudline.service.learning.checking import Checked
+from fraudline.service.learning.retraining import Retrained
+from fraudline.service.models import id_of, load_model
+from fraudline.service.monitoring import figures
+from fraudline.service.registry import store
+from fraudline.service.registry.switching import activate
+from fraudline.service.rulebook.store import new_mined
+from fraudline.service.service import Service
+
+LAST_RETRAINING = "last_retraining"
+
+
+def adopt(service: Service, actor: str, retrained: Retrained) -> str:
+    """Store a new model as the challenger, with the rules mined beside it. Returns its id."""
+    journal, id = service.journal, id_of(retrained.file)
+    with service.changing:
+        journal.add_model(id, retrained.file)
+        statements = [
+            store.new_record(load_model(journal, id, with_history=False), retrained.report),
+            audit.setting(LAST_RETRAINING, str(now())),
+            *new_mined(retrained.mined),
+        ]
+        if id != service.model.id:
+            statements.append(audit.setting(store.SHADOW_MODEL, id))
+        detail = f"Model {id} is in shadow, and {len(retrained.mined)} rules were mined."
+        audit.record(journal, actor, "model.retrain", detail, *statements)
+    return id
+
+
+def take_check(service: Service, actor: str, checked: Checked, *, promote: bool) -> bool:
+    """Store the figures and the comparison. Returns whether the challenger was promoted."""
+    journal = service.journal
+    with service.changing:
+        journal.sql.write(
+            audit.setting(figures.FIGURES, to_json(checked.figures)),
+            audit.setting(store.COMPARISON, to_json(checked.comparison)),
+        )
+        if checked.figures.model == service.model.id:
+            service.alarms.take(checked.figures)
+        # Read back, since the models may have changed while they were being compared.
+        comparison = store.comparison(journal)
+        if not (promote and comparison and comparison.verdict == "wins"):
+            return False
+        activate(service, actor, comparison.challenger, comparison.explanation)
+    return True

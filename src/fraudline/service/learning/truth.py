@@ -1,0 +1,129 @@
+"""What the journal knows of each transaction's truth."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from msgspec import json
+
+from fraudline.features.events import AWAITED, FRAUD, GOOD, NEVER, UNKNOWN, key_of
+from fraudline.features.timespans import usual_range
+from fraudline.schema.schema import Schema
+from fraudline.service.journal.interface import Journal
+from fraudline.service.journal.records import CHARGEBACK, LABEL, OUTCOME, TRANSACTIONS, Entry, Label, Outcome
+from fraudline.service.models import Model
+
+TRANSACTION_TYPES: dict[str, Any] = {
+    "seq": pl.Int64,
+    "key": pl.Int64,
+    "time": pl.Int64,
+    "own_label": pl.Int8,
+    "own_reported": pl.Int64,
+    "own_settled": pl.Boolean,
+    "model": pl.Categorical,
+    "action": pl.Categorical,
+    "score": pl.Float64,
+}
+LABEL_TYPES: dict[str, Any] = {
+    "key": pl.Int64,
+    "fraud": pl.Int8,
+    "reported": pl.Int64,
+    "delivered": pl.Int64,
+    "from_feed": pl.Boolean,
+}
+OUTCOME_TYPES: dict[str, Any] = {"key": pl.Int64, "settled": pl.Boolean}
+
+
+@dataclass(frozen=True)
+class Past:
+    """Times are on the data's clock. Where the data has none, places in the log stand in."""
+
+    # In the log's order: seq, key (of the id), time, and for decisions model, action and score. `said` is the
+    # label that stands, mature or not. `truth` is UNKNOWN unless the row is `mature` and may be learned from.
+    rows: pl.DataFrame
+    # The label that stands for each key that has one, also for transactions from before the journal.
+    labels: pl.DataFrame
+    now: int
+    lag: int
+    # When the chargeback feed delivered something.
+    deliveries: np.ndarray
+    newest_report: int | None
+
+
+def read_past(journal: Journal, model: Model, after: int = 0) -> Past:
+    transactions, labels, outcomes = _read(journal, model.schema, after)
+    lag = model.detector.featurizer.history.lag
+    now = usual_range(transactions["time"].to_numpy())[1] if len(transactions) else NEVER
+    feed = labels.filter("from_feed")
+    # A report dated after the newest transaction vouches for no more than one dated with it.
+    newest_report = min(int(feed["reported"].to_numpy().max()), now) if len(feed) else None
+    vouched_until = NEVER if newest_report is None else newest_report - lag
+    standing = labels.unique("key", keep="last").drop_nulls("fraud").select("key", "fraud", "reported")
+    rows = (
+        transactions.unique("key", keep="last", maintain_order=True)
+        .join(standing, "key", "left", maintain_order="left")
+        .join(outcomes.unique("key", keep="last"), "key", "left", maintain_order="left")
+    )
+    time, own = pl.col("time"), pl.col("own_label")
+    mature = (time <= vouched_until) | ((own >= GOOD) & (time <= now - lag))
+    settled = pl.coalesce("settled", "own_settled")
+    has_verdict = pl.col("fraud").is_not_null() | (own == FRAUD) | pl.col("own_reported").is_not_null()
+    said = pl.coalesce("fraud", pl.when(own >= GOOD).then(own))
+    # A payment that never settled can draw no chargeback, so silence says nothing of it.
+    truth = (
+        pl.when(~mature | ~(settled | has_verdict))
+        .then(UNKNOWN)
+        .otherwise(pl.coalesce(said, pl.when(own == AWAITED).then(GOOD).otherwise(UNKNOWN)))
+    )
+    rows = rows.select(
+        *("seq", "key", "time", "own_label", "model", "action", "score"),
+        said=said,
+        mature=mature,
+        truth=truth.cast(pl.Int8),
+        reported=pl.coalesce("reported", "own_reported", NEVER),
+    )
+    return Past(rows, standing, now, lag, np.unique(feed["delivered"].to_numpy()), newest_report)
+
+
+def _read(journal: Journal, schema: Schema, after: int) -> list[pl.DataFrame]:
+    """Transactions, labels and outcomes. Flagged entries, which changed nothing, are left out."""
+    types = (TRANSACTION_TYPES, LABEL_TYPES, OUTCOME_TYPES)
+    tables = [[pl.DataFrame(schema=each)] for each in types]
+    clock = NEVER
+    for page in journal.pages(after):
+        transactions, labels, outcomes = [], [], []
+        for entry in page:
+            if entry.flag is not None:
+                continue
+            if entry.kind in TRANSACTIONS:
+                transactions.append(_transaction(entry, schema))
+                clock = transactions[-1][2]
+            elif entry.kind == LABEL:
+                label = json.decode(entry.body, type=Label)
+                fraud = None if label.fraud is None else int(label.fraud)
+                reported = clock if label.reported is None else label.reported
+                labels.append((key_of(entry.id), fraud, reported, clock, label.source == CHARGEBACK))
+            elif entry.kind == OUTCOME:
+                outcomes.append(
+                    (key_of(entry.id), json.decode(entry.body, type=Outcome).outcome == "settled")
+                )
+        for frames, rows, each in zip(tables, (transactions, labels, outcomes), types, strict=True):
+            frames.append(pl.DataFrame(rows, each, orient="row"))
+    return [pl.concat(frames, rechunk=True) for frames in tables]
+
+
+def _transaction(entry: Entry, schema: Schema) -> tuple[Any, ...]:
+    row = json.decode(entry.body)
+    label, outcome = row.get(schema.label, AWAITED), row.get(schema.outcome)
+    return (
+        entry.seq,
+        key_of(entry.id),
+        row.get(schema.time, entry.seq),
+        UNKNOWN if label is None else label,
+        row.get(schema.report_time),
+        entry.answered != "decline" if outcome is None else outcome == "settled",
+        entry.model,
+        entry.action,
+        entry.score,
+    )

@@ -1,0 +1,1 @@
+"""Whether the service is still doing its job, and who is told."""

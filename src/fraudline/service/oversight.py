@@ -1,0 +1,43 @@
+"""The operations behind `retrain`, `models` and `brake`. Arguments and results are JSON values."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fraudline.service.brake import Mode, set_mode
+from fraudline.service.learning import results, sources
+from fraudline.service.learning.checking import Checked
+from fraudline.service.learning.retraining import Retrained
+from fraudline.service.registry import switching
+from fraudline.service.service import Service
+
+
+def adopt_model(service: Service, actor: str, retrained: Any, original: Any) -> str:
+    sources.remember(service.journal, actor, msgspec.convert(original, sources.Original | None))
+    return results.adopt(service, actor, msgspec.convert(retrained, Retrained))
+
+
+def take_check(service: Service, actor: str, checked: Any, promote: bool) -> bool:
+    return results.take_check(service, actor, msgspec.convert(checked, Checked), promote=promote)
+
+
+def add_model(service: Service, actor: str, path: str) -> str:
+    return switching.add_file(service, actor, Path(path))
+
+
+def set_brake(service: Service, actor: str, mode: str, reason: str) -> Mode:
+    """Returns the mode in force, which `serve --observe` can keep from changing."""
+    set_mode(service, actor, Mode(mode), reason)
+    return service.mode
+
+
+OPERATIONS = (
+    adopt_model,
+    take_check,
+    add_model,
+    set_brake,
+    switching.set_shadow,
+    switching.activate,
+    switching.roll_back,
+)

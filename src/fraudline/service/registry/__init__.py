@@ -1,0 +1,1 @@
+"""The stored models: what is known of each, and which one decides."""

@@ -1,0 +1,139 @@
+"""Choosing the model that decides, and the one in shadow."""
+
+import time
+from pathlib import Path
+
+from fraudline.errors import InputError
+from fraudline.schema.schema import Schema
+from fraudline.service import audit, replay
+from fraudline.service.journal.records import to_json
+from fraudline.service.ledger import Ledger, Setup
+from fraudline.service.models import ACTIVE_MODEL, Model, load_model, load_with_history, read_model_file
+from fraudline.service.registry import store
+from fraudline.service.service import Service
+from fraudline.service.snapshots import Snapshot, Snapshots
+
+# Live decisions wait behind one step of catching up, so steps are short.
+STEP = 200
+
+
+def add_file(service: Service, actor: str, path: Path) -> str:
+    """Store a detector file, and return its id."""
+    model, file = read_model_file(path)
+    _check_columns(service.model.schema, model)
+    if model.id not in service.journal.model_ids():
+        service.journal.add_model(model.id, file)
+        audit.record(service.journal, actor, "model.add", f"Model {model.id}", store.new_record(model))
+    return model.id
+
+
+def set_shadow(service: Service, actor: str, id: str | None) -> None:
+    """Make a stored model the challenger, or with None have no challenger."""
+    with service.changing:
+        if id is not None:
+            store.check_stored(service.journal, id)
+        if id == service.model.id:
+            raise InputError(f"Model {id} is the active one, so it cannot be its own challenger.")
+        detail = f"Model {id}" if id else "None"
+        audit.record(
+            service.journal, actor, "model.shadow", detail, audit.setting(store.SHADOW_MODEL, id or "")
+        )
+
+
+def activate(service: Service, actor: str, id: str, reason: str = "") -> None:
+    with service.changing:
+        store.check_stored(service.journal, id)
+        if id != service.model.id:
+            earlier = [*store.earlier_ids(service.journal), service.model.id]
+            _switch(service, id, earlier, actor, "model.activate", reason)
+
+
+def roll_back(service: Service, actor: str, from_model: str | None = None) -> str:
+    """Return to the model that was active before. With `from_model`, only if that one is still active."""
+    with service.changing:
+        if from_model in (None, service.model.id):
+            earlier = store.earlier_ids(service.journal)
+            if not earlier:
+                raise InputError("No other model was active before this one.")
+            _switch(service, earlier[-1], earlier[:-1], actor, "model.rollback", "")
+        return service.model.id
+
+
+def _switch(service: Service, id: str, earlier: list[str], actor: str, action: str, reason: str) -> None:
+    """All the slow work comes first. One commit then changes the model, so a kill leaves the old or the new."""
+    journal, old = service.journal, service.model
+    model = load_model(journal, id, with_history=False)
+    _check_columns(old.schema, model)
+    try:
+        rules = service.rules.for_fields(model.detector.rule_fields)
+    except InputError as error:
+        raise InputError(
+            f"Model {id} cannot run the present rules, so it is not activated. {error}"
+        ) from None
+    rules.warm()
+    model.warm()
+    statements = [audit.setting(ACTIVE_MODEL, id), audit.setting(store.EARLIER_MODELS, to_json(earlier))]
+    if store.shadow_id(journal) == id:
+        statements.append(audit.setting(store.SHADOW_MODEL, ""))
+
+    def commit(ledger: Ledger) -> None:
+        audit.record(journal, actor, action, f"Model {id} replaces {old.id}. {reason}".strip(), *statements)
+        ledger.setup = Setup(model, rules, ledger.setup.rules_version)
+
+    def hand_over(ledger: Ledger) -> None:
+        model.take_history_of(ledger.model)
+        commit(ledger)
+
+    if model.family == old.family:
+        service.writer.call(hand_over)
+        return
+    with service.snapshots.pinned():
+        # A later rollback starts from this snapshot.
+        service.take_snapshot()
+        saved, seq = _catch_up(service, model)
+
+        def finish(ledger: Ledger) -> None:
+            replay.catch_up(model.detector, journal, after=seq)
+            commit(ledger)
+            service.snapshots.seq = saved
+
+        service.writer.call(finish)
+
+
+def _catch_up(service: Service, model: Model) -> tuple[int, int]:
+    """Bring a model's own history near the log's end. Returns the seq of its new snapshot, and the seq reached."""
+    journal, snapshots = service.journal, Snapshots(service.journal)
+    model.take_history_of(load_with_history(journal, model.id))
+    saved = _follow(service, model, snapshots.load_into(model))
+    snapshots.save(Snapshot(model.family, saved, model.detector.history.to_state()))
+    model.detector.history.build()
+    return saved, _follow(service, model, saved)
+
+
+def _follow(service: Service, model: Model, seq: int) -> int:
+    while page := service.journal.page(seq, STEP):
+        replay.apply(model.detector, page)
+        seq = page[-1].seq
+        if len(page) < STEP:
+            break
+        time.sleep(0)  # lets requests have the interpreter
+    return seq
+
+
+def _check_columns(active: Schema, model: Model) -> None:
+    """The journal holds rows as the active model cleaned them, and another model must read them alike."""
+    schema = model.schema
+    for role in ("time", "id", "amount", "clock"):
+        if getattr(schema, role) != getattr(active, role):
+            raise InputError(
+                f"Model {model.id} has the {role} '{getattr(schema, role)}', and the active model has "
+                f"'{getattr(active, role)}'. Serve it from a new state folder."
+            )
+    known = {column.name: column for column in active.columns if column.in_use}
+    for column in schema.columns:
+        other = known.get(column.name)
+        if other and column.in_use and (column.role, column.tokenised) != (other.role, other.tokenised):
+            raise InputError(
+                f"Model {model.id} reads the column '{column.name}' differently from the active model. "
+                "Train it with the same roles, or serve it from a new state folder."
+            )

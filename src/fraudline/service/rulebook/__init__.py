@@ -1,0 +1,1 @@
+"""The rules and lists in force: their versions in the journal, and the ways to change them."""

@@ -1,0 +1,104 @@
+"""Trying a rule or a review rate on recent traffic, before it is applied."""
+
+from dataclasses import replace
+
+import numpy as np
+from msgspec import Struct
+
+from fraudline.detector.policy import Policy
+from fraudline.errors import InputError
+from fraudline.evaluation.findings import Findings
+from fraudline.evaluation.money import DECLINE, REVIEW, saving
+from fraudline.rules.ruleset import parse_rules
+from fraudline.service import audit
+from fraudline.service.journal.records import to_json
+from fraudline.service.learning.samples import sample_of
+from fraudline.service.learning.truth import read_past
+from fraudline.service.ledger import Ledger
+from fraudline.service.models import Model, policy_setting
+from fraudline.service.registry.store import family_members
+from fraudline.service.rulebook.editing import rule_data
+from fraudline.service.rulebook.store import RuleData
+from fraudline.service.service import Service
+from fraudline.workflows.backtest import backtest_samples
+from fraudline.workflows.samples import Sample
+
+RECENT_ENTRIES = 20_000
+LEAST_ROWS = 100
+
+
+class Load(Struct):
+    """What a policy would have made of the recent decisions, before rules."""
+
+    review_rate: float
+    review_price: float  # a payment is reviewed where more than this is expected to be at stake
+    reviews: int
+    declines: int
+    expected_saving: float  # by the scores, since the labels have yet to come
+
+
+class Preview(Struct):
+    rows: int
+    present: Load
+    proposed: Load
+
+
+def backtest_recent(service: Service, draft: RuleData | None = None) -> Findings:
+    """The rules in force on recent decisions. A draft joins them in shadow, or replaces the one of its name."""
+    model, rules = service.model, service.rules
+    if draft:
+        others = [rule for rule in rule_data(rules) if rule["name"] != draft.get("name")]
+        rules = parse_rules({"rule": [*others, draft | {"shadow": True}]}, rules.fields, rules.lists)
+    note = "Recent decisions are seldom mature, so their truth is known only where a label has come."
+    sample = _recent(service, model)
+    return backtest_samples(model.detector, [sample], rules, source="recent decisions", notes=[note])
+
+
+def preview_review_rate(service: Service, rate: float) -> Preview:
+    model = service.model
+    score, worth, proposed = _fitted(service, model, rate)
+
+    def load_of(policy: Policy) -> Load:
+        action = policy.actions(score, worth)
+        saved = saving(action, score, np.nan_to_num(worth, nan=policy.typical_amount), policy.costs).sum()
+        counts = (int((action == each).sum()) for each in (REVIEW, DECLINE))
+        return Load(policy.review_rate, policy.review_price, *counts, expected_saving=float(saved))
+
+    return Preview(len(score), load_of(model.detector.scorer.policy), load_of(proposed))
+
+
+def set_review_rate(service: Service, actor: str, rate: float) -> None:
+    """Move the active model's review threshold to where this share of recent decisions would pass it."""
+    with service.changing:
+        model = service.model
+        *_, policy = _fitted(service, model, rate)
+        detail = f"From {model.detector.scorer.policy.review_rate:.2%} to {rate:.2%}"
+
+        def switch(ledger: Ledger) -> None:
+            stored = audit.setting(policy_setting(model.id), to_json(policy.to_state()))
+            audit.record(ledger.journal, actor, "policy.review_rate", detail, stored)
+            ledger.model.use_policy(policy)
+
+        service.writer.call(switch)
+
+
+def _fitted(service: Service, model: Model, rate: float) -> tuple[np.ndarray, np.ndarray, Policy]:
+    if not 0 <= rate <= 1:
+        raise InputError(f"The review rate is a share from 0 to 1, such as 0.01, not {rate}.")
+    sample, detector = _recent(service, model), model.detector
+    if len(sample) < LEAST_ROWS:
+        raise InputError(
+            f"Setting a threshold takes {LEAST_ROWS} recent decisions, and there are {len(sample)}."
+        )
+    worth = detector.featurizer.rows.fill(detector.featurizer.reader.from_frame(sample.rows), sample.features)
+    present = detector.scorer.policy
+    price = Policy.fit(sample.score, worth, None, present.costs, rate).review_price
+    return sample.score, worth, replace(present, review_rate=rate, review_price=price)
+
+
+def _recent(service: Service, model: Model) -> Sample:
+    """With every label that has come, mature or not."""
+    journal = service.journal
+    rows = read_past(journal, model, max(journal.last_seq() - RECENT_ENTRIES, 0)).rows
+    rows = rows.filter(rows["model"].cast(str).is_in(family_members(journal, model)))
+    return sample_of(journal, model, rows.with_columns(truth=rows["said"].fill_null(rows["truth"])))

@@ -1,0 +1,137 @@
+"""Train a detector again on more rows, keeping its columns, history windows, method and settings.
+
+With the same windows, the new detector can take over the old one's history and rules as they stand.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from fraudline.detector.dataset import Dataset, describe_part
+from fraudline.detector.detector import Detector
+from fraudline.detector.labels import Timing, time_labels
+from fraudline.detector.options import Options
+from fraudline.detector.training import train_on
+from fraudline.evaluation.splits import split_at_random, split_in_time
+from fraudline.features.events import FRAUD, GOOD, LABEL, REPORTED, UNKNOWN
+from fraudline.features.rows import RowPlan
+from fraudline.features.timespans import SECOND, latest_believable
+from fraudline.workflows.samples import Labelled, read_labelled
+
+_EVENTS_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Rows to learn from. Each array has an entry for each of the clean `rows`."""
+
+    rows: pl.DataFrame
+    # History features as they stood when the transaction came.
+    features: np.ndarray
+    truth: np.ndarray
+    reported: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        rows, *arrays = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(pl.concat(rows, how="diagonal_relaxed"), *map(np.concatenate, arrays))
+
+
+def options_of(detector: Detector) -> Options:
+    """Those that it was trained with, and the review rate that it has now."""
+    options = msgspec.convert(detector.about["options"], Options)
+    return replace(options, review_rate=detector.scorer.policy.review_rate)
+
+
+def read_original(detector: Detector, data: Any, labels: Any = None) -> Labelled:
+    """Training data in time order, with the truth of its mature rows only."""
+    table = read_labelled(detector, data, labels, options_of(detector).encoding)
+    order = np.argsort(table.events.time, kind="stable")
+    events, clock = table.events.take(order), detector.schema.clock
+    if not len(order):
+        return table
+    delay = f"{detector.featurizer.history.lag / SECOND:f}{'' if clock == 'steps' else 's'}"
+    timing = time_labels(events, clock, delay if clock else None, from_file=labels is not None)
+    label = events.whole[:, LABEL]
+    truth = np.where((label >= GOOD) & (events.time <= timing.mature_until), label, UNKNOWN)
+    return Labelled(table.source, table.clean[order], events, truth.astype(np.int8), table.notes)
+
+
+def lessons_of(detector: Detector, table: Labelled, wanted: np.ndarray) -> Lessons:
+    """The wanted rows of a table in time order. The others still feed their history."""
+    featurizer, latest = detector.featurizer, latest_believable(detector.schema.clock)
+    history = featurizer.new_history()
+    chunks = (slice(at, at + _EVENTS_AT_ONCE) for at in range(0, max(len(wanted), 1), _EVENTS_AT_ONCE))
+    features = [
+        featurizer.measure(table.events.take(at), history, wanted[at], latest=latest).X for at in chunks
+    ]
+    reported = table.events.whole[wanted, REPORTED]
+    return Lessons(table.clean.filter(wanted), np.concatenate(features), table.truth[wanted], reported)
+
+
+def draw(truth: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """A mask of every fraud, and of this share of the legitimate rows."""
+    drawn = np.random.default_rng(seed).random(len(truth)) < share
+    return (truth == FRAUD) | ((truth == GOOD) & drawn)
+
+
+def retrain(
+    detector: Detector, lessons: Lessons, *, share: float, source: str, notes: Sequence[str] = ()
+) -> Detector:
+    """`lessons` holds both classes, and `share` of the legitimate rows. The result has no history of its own."""
+    options = options_of(detector)
+    dataset = _dataset(detector, lessons, share, options.seed, source, tuple(notes))
+    return train_on(dataset, options.method_named(), options)
+
+
+def _dataset(
+    detector: Detector, lessons: Lessons, share: float, seed: int, source: str, notes: tuple[str, ...]
+) -> Dataset:
+    schema, reader, plan = detector.schema, detector.featurizer.reader, detector.featurizer.history
+    events = reader.from_frame(lessons.rows)
+    events.whole[:, LABEL], events.whole[:, REPORTED] = lessons.truth, lessons.reported
+    order = np.argsort(events.time, kind="stable")
+    events, X, y = events.take(order), lessons.features[order], lessons.truth[order]
+    # The present system's verdict is known for the original rows alone.
+    clean = lessons.rows[order].drop([schema.baseline] if schema.baseline else [], strict=False)
+    time = events.time
+    split = split_in_time(time, y, plan.lag - 1) if time[0] < time[-1] else split_at_random(y, seed)
+    rows = RowPlan.fit(reader, events.take(split.training) if len(split.training) else events)
+    featurizer = replace(detector.featurizer, rows=rows)
+    weight = np.where(y == FRAUD, 1, 1 / share)
+    if schema.weight in clean.columns:
+        weight = weight * clean[schema.weight].fill_null(1).to_numpy()
+    fingerprints = events.fingerprints()
+    return Dataset(
+        source=source,
+        data_hash=hashlib.sha256(fingerprints.tobytes() + y.tobytes()).hexdigest(),
+        rows=len(y),
+        frauds=int(y.sum()),
+        timing=Timing(plan.lag, plan.by_report, int(time[-1]), ()),
+        notes=notes,
+        parts=tuple(
+            describe_part(name, time[part], y[part], schema.clock)
+            for name, part in vars(split).items()
+            if len(part)
+        ),
+        featurizer=featurizer,
+        history=featurizer.new_history(),
+        learnable=fingerprints,
+        learnable_from=int(time[0]),
+        clean=clean,
+        events=events,
+        X=X,
+        y=y,
+        worth=rows.fill(events, X),
+        weight=weight,
+        # The rows are a sample already, so all of them are used.
+        draw=np.zeros(len(y), np.int64),
+        legitimate=0,
+        split=split,
+        test_weight=weight[split.test],
+    )
