@@ -4,21 +4,21 @@ import logging
 import tempfile
 import threading
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from fraudline.cli.serve import announce
 from fraudline.progress import task
 
-if TYPE_CHECKING:
-    import polars as pl
-
 commands = typer.Typer()
 
-TRAINING_SHARE = 0.8
-TALLY_EVERY = 1_000
+# The detector learns from the first share. The rest joins history, except for the last share, which is live.
+TRAINING_SHARE, LIVE_SHARE = 0.65, 0.2
+TALLY_EVERY = 5_000
+CHECK_EVERY_SECONDS = 15
 
 
 @commands.command()
@@ -26,58 +26,69 @@ def demo(
     port: Annotated[
         int, typer.Option(metavar="N", min=0, max=65535, help="The default is any free port.")
     ] = 0,
-    rate: Annotated[int, typer.Option(metavar="N", min=1, help="Payments a second.")] = 100,
+    rate: Annotated[int, typer.Option(metavar="N", min=1, help="Payments a second.")] = 60,
     rows: Annotated[
         int, typer.Option(metavar="N", min=10_000, help="How many payments to simulate.")
-    ] = 150_000,
+    ] = 200_000,
 ) -> None:
-    """Simulate payments, train on the earlier ones, and send the rest to a live service. Ctrl-C ends it."""
+    """Simulate payments, train on the earlier ones, and send the rest to a live service with its console."""
     import fraudline
     from fraudline.service import server
+    from fraudline.service.console.people import link_to
+    from fraudline.service.demo_traffic import RULES, send_traffic
     from fraudline.service.keys import environment_key
     from fraudline.service.logs import log_to_stderr
     from fraudline.service.service import Settings
 
     with task("Simulating payments"):
         payments = fraudline.simulate(rows)
-    past = payments.head(round(rows * TRAINING_SHARE))
-    detector = fraudline.train(past)
-    print(f"Trained on {len(past):,} simulated payments, of which {past['is_fraud'].sum():,} were fraud.")
+    past, live = payments.head(round(rows * TRAINING_SHARE)), payments.tail(round(rows * LIVE_SHARE))
+    between = payments[len(past) : -len(live)]
 
-    def start_traffic(url: str, first_key: str | None) -> None:
-        announce(url, first_key)
-        print(
-            f"Sending {rate} more a second, and showing alerts. Ctrl-C ends the demo and deletes its files.\n"
-        )
-        arguments = (url, first_key or environment_key(), payments[len(past) :], rate)
-        threading.Thread(target=_show_traffic, args=arguments, daemon=True).start()
+    def start_traffic(url: str, first_key: str | None, _first_link: str | None) -> None:
+        announce(url, first_key, None)
+        print(f"Sending {rate} more payments a second. Ctrl-C ends the demo and deletes its files.")
+        print(f"\nOpen the console (this link works once): {link_to(url, secret)}\n", flush=True)
+        traffic = send_traffic(url, first_key or environment_key() or "", between, live, rate)
+        threading.Thread(target=_show_tallies, args=(traffic, len(live)), daemon=True).start()
 
-    log_to_stderr(logging.WARNING)
     with tempfile.TemporaryDirectory(prefix="fraudline-demo-") as folder:
-        model = Path(folder) / "model.fl"
-        detector.save(model)
-        server.serve(model, Settings(Path(folder) / "state"), server.Address(port=port), start_traffic)
+        data, model, rules, state = (
+            Path(folder) / name for name in ("payments.parquet", "model.fl", "rules.toml", "state")
+        )
+        past.write_parquet(data)
+        rules.write_text(RULES, encoding="utf-8")
+        fraudline.train(data).save(model)
+        print(f"Trained on {len(past):,} simulated payments, of which {past['is_fraud'].sum():,} were fraud.")
+        log_to_stderr(logging.WARNING)
+        secret = _admit_visitor(state)
+        settings = Settings(state, data=data, rules=rules, check_every=CHECK_EVERY_SECONDS)
+        server.serve(model, settings, server.Address(port=port), start_traffic)
 
 
-def _show_traffic(url: str, key: str, payments: "pl.DataFrame", rate: int) -> None:
-    from fraudline.service.demo_traffic import send_traffic
+def _admit_visitor(state: Path) -> str:
+    """Make an administrator who needs no password, and return the secret of their one-time link."""
+    from fraudline.service.audit import command_actor
+    from fraudline.service.commands import control
+    from fraudline.service.console.people import Pass, Role, digest_of, new_secret
 
+    secret = new_secret()
+    person = {"name": "demo", "role": Role.ADMINISTRATOR, "link": digest_of(secret), "kind": Pass.ENTRY}
+    with control(state, create=True) as service:
+        service.run("add_user", actor=command_actor(), **person)
+    return secret
+
+
+def _show_tallies(traffic: Iterable[tuple[dict[str, Any], Any]], expected: int) -> None:
+    """Seldom, so that the link stays in sight."""
     seen: Counter[tuple[bool, bool]] = Counter()
-    for count, (payment, decision) in enumerate(send_traffic(url, key, payments, rate), 1):
-        is_fraud, is_alert = bool(payment["is_fraud"]), decision["action"] != "approve"
-        seen[is_fraud, is_alert] += 1
-        if is_alert:
+    for count, (payment, decision) in enumerate(traffic, 1):
+        seen[bool(payment["is_fraud"]), decision["action"] != "approve"] += 1
+        if count % TALLY_EVERY == 0 or count == expected:
             print(
-                f"{decision['id']}  {payment['amount']:>9,.2f}  score {decision['score']:.2f}  "
-                f"{decision['action']:7}  (truly {'fraud' if is_fraud else 'honest'})\n"
-                f"    {decision['reasons'][0]}",
-                flush=True,
-            )
-        if count % TALLY_EVERY == 0 or count == len(payments):
-            print(
-                f"-- {count:,} payments: {seen[True, True]} frauds caught, {seen[True, False]} missed, "
+                f"{count:,} payments: {seen[True, True]} frauds caught, {seen[True, False]} missed, "
                 f"{seen[False, True]} false alerts",
                 flush=True,
             )
-    if seen.total() == len(payments):
+    if seen.total() == expected:
         print("That was the last payment. The service runs on until Ctrl-C.", flush=True)

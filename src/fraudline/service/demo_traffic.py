@@ -14,11 +14,40 @@ from msgspec import json
 from fraudline.service.transactions import Row
 
 NOT_YET_KNOWN = ("is_fraud", "reported_at")
+EVENTS_AT_ONCE = 2_000
+
+# Enough for the console's lists to take effect, and a rule in shadow to try switching on.
+RULES = """
+[[rule]]
+name = "blocked card"
+when = "card_id IN blocked_cards"
+action = "decline"
+
+[[rule]]
+name = "blocked device"
+when = "device_id IN blocked_devices"
+action = "decline"
+
+[[rule]]
+name = "large payment from a new device"
+when = "times_usual > 8 AND new_device_id"
+action = "review"
+shadow = true
+
+[lists]
+blocked_cards = { column = "card_id" }
+blocked_devices = { column = "device_id" }
+"""
 
 
-def send_traffic(url: str, key: str, payments: pl.DataFrame, rate: float) -> Iterator[tuple[Row, Any]]:
-    """Each payment with its decision, until they run out or the service stops."""
-    reports = deque(payments.drop_nulls("reported_at").sort("reported_at").iter_rows(named=True))
+def send_traffic(
+    url: str, key: str, earlier: pl.DataFrame, payments: pl.DataFrame, rate: float
+) -> Iterator[tuple[Row, Any]]:
+    """Each payment with its decision, until they run out or the service stops.
+
+    The `earlier` ones go first and at once, as events, so that every card has a past to show.
+    """
+    reports = deque(pl.concat([earlier, payments]).drop_nulls("reported_at").sort("reported_at").to_dicts())
     headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
     with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
 
@@ -29,13 +58,23 @@ def send_traffic(url: str, key: str, payments: pl.DataFrame, rate: float) -> Ite
                 raise HTTPException(response.read())
             return json.decode(response.read())
 
-        started = time.monotonic()
-        for sent, payment in enumerate(payments.iter_rows(named=True)):
-            time.sleep(max(started + sent / rate - time.monotonic(), 0))
-            try:
-                while reports and reports[0]["reported_at"] < payment["time"]:
-                    post("/v1/labels", [{"id": reports.popleft()["transaction_id"], "fraud": True}])
+        def report_until(moment: Any) -> None:
+            due = []
+            while reports and reports[0]["reported_at"] < moment:
+                report = reports.popleft()
+                due.append({"id": report["transaction_id"], "fraud": True, "reported": report["reported_at"]})
+            if due:
+                post("/v1/labels", due)
+
+        try:
+            for events in earlier.drop(NOT_YET_KNOWN).iter_slices(EVENTS_AT_ONCE):
+                post("/v1/events", events.to_dicts())
+                report_until(events["time"][-1])
+            started = time.monotonic()
+            for sent, payment in enumerate(payments.iter_rows(named=True)):
+                time.sleep(max(started + sent / rate - time.monotonic(), 0))
+                report_until(payment["time"])
                 known = {name: value for name, value in payment.items() if name not in NOT_YET_KNOWN}
                 yield payment, post("/v1/decisions", known)
-            except ConnectionError:
-                return
+        except ConnectionError:
+            return

@@ -1,0 +1,205 @@
+"""The console over five million decisions: how fast each page answers, and what browsing does to deciding.
+
+`build` makes the state folder, in a few minutes and about 4 GB. `time` measures, and can be repeated.
+"""
+
+import argparse
+import multiprocessing
+import random
+import re
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from multiprocessing.synchronize import Event
+
+import httpx
+import numpy as np
+import polars as pl
+from msgspec import json
+from open_loop import offer
+from workload import FOLDER, MODEL, ORDINARY, ROWS, TRAINING_ROWS, ours, prepare
+
+import fraudline
+from fraudline.features.timespans import DAY
+from fraudline.service.console.people import Role, digest_of
+from fraudline.service.deciding import decide
+from fraudline.service.journal.opening import open_journal
+from fraudline.service.journal.records import CHARGEBACK, DECISION, Entry, Label, now, to_json
+from fraudline.service.labels import add_labels
+from fraudline.service.ledger import Ledger
+from fraudline.service.models import seed
+from fraudline.service.service import Service, Settings
+from fraudline.service.transactions import Transaction
+
+STATE = FOLDER / "console-state"
+UNSENT = FOLDER / "console-unsent.jsonl"
+DECIDED, COPIES, BATCH = 250_000, 20, 10_000
+NAME, PASSWORD = "benchmark", "a password for benchmarks"
+REPEATS = 20
+
+
+def build() -> None:
+    """Decide on some payments, then copy their entries in SQL. So each entity is twenty times as busy."""
+    shutil.rmtree(STATE, ignore_errors=True)
+    with closing(open_journal(STATE, create=True)) as journal:
+        journal.try_lock()
+        seed(journal, MODEL)
+        with Service(journal, Settings(STATE)) as service:
+            _decide_and_label(service)
+            service.writer.call(_copy_entries)
+            started = time.process_time()
+            service.console.index.catch_up()
+            seconds = time.process_time() - started
+            print(
+                f"Indexed {journal.last_seq():,} entries from the log in {seconds:.0f} s of processor time."
+            )
+            people = service.console.people
+            people.invite(people.add(NAME, Role.ADMINISTRATOR), digest_of("link"))
+            people.use_link("link", password=PASSWORD)
+    UNSENT.write_bytes(b"".join(ORDINARY.read_bytes().splitlines(keepends=True)[DECIDED:]))
+
+
+def _decide_and_label(service: Service) -> None:
+    model = service.model
+    with ORDINARY.open("rb") as lines:
+        for _ in range(DECIDED // BATCH):
+            rows = [model.clean(json.decode(line)) for line in islice(lines, BATCH)]
+            request = [Transaction(row, Entry(DECISION, row["transaction_id"], to_json(row))) for row in rows]
+            (entries,) = service.writer.call(partial(decide, requests=[request]))
+            alerts = [entry for entry in entries if entry.reasons is None]
+            model.explain(alerts)
+            service.journal.add_reasons(alerts)
+    frauds = fraudline.simulate(ROWS)[TRAINING_ROWS : TRAINING_ROWS + DECIDED].filter(pl.col("is_fraud") == 1)
+    # Half stay unreported, so that the queue is long.
+    labels = [(id, Label(True, CHARGEBACK)) for id in frauds["transaction_id"][::2]]
+    service.writer.call(partial(add_labels, labels=labels))
+
+
+def _copy_entries(ledger: Ledger) -> None:
+    """Arrival times are spread over the last 30 days."""
+    size, sql = ledger.seq, ledger.journal.sql
+    start, gap = now() - 30 * DAY, 30 * DAY // (size * COPIES)
+    sql.write(("UPDATE log SET arrived = ? + seq * ?", (start, gap)))
+    for copy in range(1, COPIES):
+        changed = {
+            "id": f"'{copy:02}-' || id",
+            "seq": f"seq + {copy * size}",
+            "arrived": f"arrived + {copy * size * gap}",
+        }
+        names = Entry.__struct_fields__
+        values = ", ".join(changed.get(name, name) for name in names)
+        sql.write((f"INSERT INTO log ({', '.join(names)}) SELECT {values} FROM log WHERE seq <= ?", [size]))
+    ledger.seq = size * COPIES
+
+
+class Analyst(httpx.Client):
+    def __init__(self, port: int) -> None:
+        super().__init__(
+            base_url=f"http://127.0.0.1:{port}", follow_redirects=True, trust_env=False, timeout=60
+        )
+        self.send_form("/sign-in", self._token(), name=NAME, password=PASSWORD)
+        self.token = self._token()
+
+    def send_form(self, path: str, token: str, **fields: str) -> httpx.Response:
+        return self.post(path, data={"token": token} | fields).raise_for_status()
+
+    def rounds(self) -> Iterator[tuple[str, float]]:
+        """Each page in turn, for ever, with its milliseconds. Every round takes another alert."""
+        chance = random.Random()
+        while True:
+            queue = self.get(f"/queue?page={chance.randint(1, 400)}").text
+            seq, id = chance.choice(re.findall(r'/decisions/(\d+)" data-row>([^<]+)', queue))
+            gets = {
+                "overview, 30 days": "/?period=30d",
+                "queue": "/queue",
+                "queue, filtered": "/queue?action=any&score=50&hours=168",
+                "queue, page 400": "/queue?page=400",
+                "decision": f"/decisions/{seq}",
+                "card": f"/entities/{seq}?column=card_id",
+                "merchant": f"/entities/{seq}?column=merchant_id",
+                "rule editor": "/rules/edit",
+                "threshold preview": "/controls?percent=2",
+            } | {path[1:]: path for path in ("/rules", "/lists", "/models", "/controls", "/people", "/audit")}
+            requests = {name: partial(self.get, path) for name, path in gets.items()} | {
+                "search, then its page": partial(self.send_form, "/search", self.token, wanted=id),
+                "verdict, then next alert": partial(
+                    self.send_form, f"/decisions/{seq}/verdict", self.token, verdict="good"
+                ),
+            }
+            for name, request in requests.items():
+                started = time.perf_counter()
+                request().raise_for_status()
+                yield name, 1000 * (time.perf_counter() - started)
+
+    def _token(self) -> str:
+        return re.findall(r'name="token" value="(\w+)"', self.get("/sign-in").text)[0]
+
+
+def _browse(port: int, pages_a_second: float, wanted: Event, timings: "multiprocessing.Queue[float]") -> None:
+    with Analyst(port) as analyst:
+        for _, milliseconds in analyst.rounds():
+            if wanted.is_set():
+                timings.put(milliseconds)
+            time.sleep(max(1 / pages_a_second - milliseconds / 1000, 0))
+            wanted.wait()
+
+
+def time_pages(port: int) -> None:
+    timings = defaultdict(list)
+    with Analyst(port) as analyst:
+        for name, milliseconds in analyst.rounds():
+            if len(timings[name]) == REPEATS:
+                break
+            timings[name].append(milliseconds)
+    for name, times in timings.items():
+        print(
+            f"{name:26} median {np.median(times):5.1f}   first {times[0]:5.1f}   worst {max(times):5.1f} ms"
+        )
+
+
+def time_deciding(port: int, rate: int, pages_a_second: float, seconds: int, turns: int) -> None:
+    """Quiet and browsed spells take turns. The browser has its own process, so that it does not slow the load."""
+    wanted, timings = multiprocessing.Event(), multiprocessing.Queue()
+    browser = multiprocessing.Process(
+        target=_browse, args=(port, pages_a_second, wanted, timings), daemon=True
+    )
+    browser.start()
+    time.sleep(1)
+    latencies = defaultdict(list)
+    for is_browsed in (False, True) * turns:
+        wanted.set() if is_browsed else wanted.clear()
+        answers = list(offer(port, UNSENT, rate, seconds))
+        wanted.clear()
+        assert all(response.startswith(b"HTTP/1.1 200") for _, response in answers)
+        latencies[is_browsed] += [1000 * latency for latency, _ in answers]
+        UNSENT.write_bytes(b"".join(UNSENT.read_bytes().splitlines(keepends=True)[len(answers) :]))
+    pages = [timings.get() for _ in range(timings.qsize())]
+    browser.kill()
+    for is_browsed, title in ((False, "nobody browsing"), (True, f"{pages_a_second:g} pages a second")):
+        p50, p99 = np.percentile(latencies[is_browsed], [50, 99])
+        print(f"{rate:,} decisions a second, {title}: p50 {p50:.1f}, p99 {p99:.1f} ms")
+    print(f"Those {len(pages)} pages: median {np.median(pages):.0f}, worst {max(pages):.0f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("step", choices=("build", "time"))
+    parser.add_argument("--rate", type=int, default=4_000, help="decisions a second")
+    parser.add_argument("--pages", type=float, default=4, help="pages a second")
+    parser.add_argument("--seconds", type=int, default=5, help="of each spell")
+    parser.add_argument("--turns", type=int, default=3)
+    options = parser.parse_args()
+    prepare()
+    if options.step == "build":
+        return build()
+    with ours(str(STATE)) as (port, _):
+        time_pages(port)
+        return time_deciding(port, options.rate, options.pages, options.seconds, options.turns)
+
+
+if __name__ == "__main__":
+    main()

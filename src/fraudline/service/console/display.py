@@ -1,0 +1,70 @@
+"""Values as the console writes them."""
+
+import re
+from typing import Any
+
+from fraudline.evaluation.findings import NO_VALUE
+from fraudline.features.timespans import SECOND, as_text, in_words
+from fraudline.schema.column import Column
+from fraudline.schema.roles import Tag
+from fraudline.schema.times import clock_of
+from fraudline.schema.tokens import passes_luhn
+from fraudline.service.journal.records import as_datetime, now
+
+_LONG_NUMBER = re.compile(r"[0-9](?:[ .-]?[0-9]){12,}")
+_CARD_LENGTHS = (16, 15, 14, 19, 13)
+_TOKEN_DIGEST = re.compile(r"(?<=\*\*[0-9]{4})_[a-p]{20}$")
+_SHORT_COUNTRY = 3
+
+
+def without_cards(text: str) -> str:
+    """The text with any card number cut to its last four digits. Most long ids fail Luhn's check, and stay."""
+
+    def hidden(run: re.Match[str]) -> str:
+        digits = re.sub("[ .-]", "", run[0])
+        # A card number may run on into its expiry date, where a separator allows.
+        lengths = (len(digits),) if digits == run[0] else _CARD_LENGTHS
+        cards = [digits[:length] for length in lengths if length <= min(len(digits), max(_CARD_LENGTHS))]
+        card = next((card for card in cards if card[0] in "23456" and passes_luhn(card)), None)
+        return f"****{card[-4:]}" if card else run[0]
+
+    return _LONG_NUMBER.sub(hidden, text)
+
+
+def value_text(value: Any, column: Column) -> str:
+    """A clean row's value. A card is its issuer prefix and last four digits."""
+    if value is None:
+        return NO_VALUE
+    if column.holds_times:
+        return as_text(value, clock_of(column.unit))
+    if not isinstance(value, str):
+        return f"{value:,.10g}"
+    if column.tag is Tag.COUNTRY:
+        return value.upper() if len(value) <= _SHORT_COUNTRY else without_cards(value.title())
+    return _TOKEN_DIGEST.sub("", value) if column.tokenised else without_cards(value)
+
+
+def money(amount: float | None, currency: str | None = None, decimals: int = 2) -> str:
+    return NO_VALUE if amount is None else f"{amount:z,.{decimals}f} {without_cards(currency or '')}".rstrip()
+
+
+def chance(score: float | None) -> str:
+    """A probability, never rounded to a certainty."""
+    if score is None:
+        return NO_VALUE
+    if score < 0.001:
+        return "<0.1%"
+    return ">99%" if score > 0.99 else f"{score:.0%}" if score >= 0.0995 else f"{score:.1%}"
+
+
+def moment(stored: int) -> str:
+    return f"{as_datetime(stored):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def age(stored: int | None) -> str:
+    """How long ago a moment on the wall clock was."""
+    return NO_VALUE if stored is None else duration(max((now() - stored) // SECOND, 1) * SECOND)
+
+
+def duration(length: int) -> str:
+    return in_words(length, "calendar")

@@ -1,0 +1,71 @@
+"""Uploading a chargeback file."""
+
+import re
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path, PurePath
+
+import msgspec
+from starlette.datastructures import UploadFile
+from starlette.responses import Response
+
+from fraudline.errors import InputError
+from fraudline.schema.label_file import read_labels
+from fraudline.service.console.index import transaction_of
+from fraudline.service.console.payments import freshen, payments_at
+from fraudline.service.console.people import Role
+from fraudline.service.console.site import Site
+from fraudline.service.console.visits import Visit
+from fraudline.service.ingest import chargebacks_in
+from fraudline.service.operations import ingest_labels
+
+site = Site()
+
+MOST_BYTES = 16 * 1024 * 1024
+SHOWN = 25
+
+
+@site.get("/chargebacks", Role.ADMINISTRATOR)
+def form(visit: Visit) -> Response:
+    return visit.page("chargebacks.html", counts=None, most_bytes=MOST_BYTES)
+
+
+@site.post("/chargebacks", Role.ADMINISTRATOR, MOST_BYTES)
+def upload(visit: Visit) -> Response:
+    service, file = visit.service, visit.form.get("file")
+    if not isinstance(file, UploadFile) or not file.filename:
+        raise InputError("Choose a file.")
+    with tempfile.TemporaryDirectory() as folder:
+        # Its endings tell the format. The rest of its name is the browser's to choose, so it is not used.
+        endings = re.search(r"(\.[A-Za-z0-9]{1,8}){0,2}$", PurePath(file.filename).name)
+        path = Path(folder) / f"upload{endings[0] if endings else ''}"
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file.file, copy)
+        try:
+            table = read_labels(
+                path, service.model.schema, fraud_codes=visit.text("codes").replace(",", " ").split()
+            )
+        except InputError as error:
+            raise InputError(
+                str(error).replace(str(path), file.filename).replace(path.name, file.filename)
+            ) from None
+    labels = chargebacks_in(table)
+    receipts = ingest_labels(service, msgspec.to_builtins(labels))
+    unknown = dict.fromkeys(id for receipt in receipts for id in receipt.unknown)
+    counts = Counter(rows=len(labels), frauds=sum(bool(label.fraud) for _, label in labels))
+    for receipt in receipts:
+        counts.update(accepted=receipt.accepted, repeated=receipt.repeated, unknown=len(receipt.unknown))
+    visit.audit(
+        "chargebacks.upload", "{rows:,} rows: {accepted:,} new, {unknown:,} unmatched".format_map(counts)
+    )
+    freshen(service)
+    matched = list(dict.fromkeys(id for id, _ in labels if id not in unknown))[:SHOWN]
+    entries = [transaction_of(service.journal.about([id])) for id in matched]
+    return visit.page(
+        "chargebacks.html",
+        counts=counts,
+        matched=payments_at(service, [entry.seq for entry in entries if entry]),
+        unknown=list(unknown)[:SHOWN],
+        most_bytes=MOST_BYTES,
+    )

@@ -1,0 +1,89 @@
+"""One card, device or merchant, and the search that leads to it.
+
+An entity's address names a transaction that it took part in, so no personal value reaches a browser's history
+or a proxy's log.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from starlette.responses import Response
+
+from fraudline.errors import InputError
+from fraudline.service.console import evidence
+from fraudline.service.console.index import transaction_of
+from fraudline.service.console.pages.lists import offers_for
+from fraudline.service.console.payments import Payment, freshen, payment_at
+from fraudline.service.console.people import Role
+from fraudline.service.console.site import Site
+from fraudline.service.console.visits import Visit, with_query
+from fraudline.service.refusals import NotFound
+from fraudline.service.service import Service
+from fraudline.tables.places import quoted
+
+site = Site()
+
+PAGE_SIZE = 30
+LINKS_SHOWN = 8
+# Enough of a key's latest sightings to pass over those of another value with the same key.
+_SIGHTINGS_CHECKED = 10
+
+
+@site.get("/entities/{seq}", Role.ANALYST)
+def entity(visit: Visit) -> Response:
+    service = visit.service
+    freshen(service)
+    payment = payment_at(service, *visit.seqs())
+    entities = payment.schema.entities
+    column = visit.choice("column", entities)
+    if (value := payment.row.get(column)) is None:
+        raise NotFound(f"This transaction has no {column}.")
+    sightings = visit.console.index.sightings
+    seqs = sightings.find(column, value)
+    pages = max(-(-len(seqs) // PAGE_SIZE), 1)
+    page = int(visit.number("page", 1, pages, default=1))
+    shown = seqs[::-1][(page - 1) * PAGE_SIZE : page * PAGE_SIZE][::-1].tolist()
+    return visit.page(
+        "entity.html",
+        payment=payment,
+        column=column,
+        count=len(seqs),
+        frauds=sightings.frauds_among(seqs),
+        payments=evidence.payments_of(service, column, value, shown),
+        links=[
+            evidence.links(service, column, to, payment, LINKS_SHOWN, others=False)
+            for to in entities
+            if to != column
+        ],
+        offers=offers_for(service, column, payment),
+        page=page,
+        pages=pages,
+        address=lambda path, **changes: with_query(path, {"column": column} | changes),
+    )
+
+
+@site.post("/search", Role.ANALYST)
+def search(visit: Visit) -> Response:
+    """A form and not a query, because what is typed may be a card number."""
+    wanted = visit.text("wanted").strip()
+    freshen(visit.service)
+    found = list(_matches(visit.service, wanted))
+    if not found:
+        raise InputError(f"No transaction has the id or entity {quoted(wanted)}. Give the whole of it.")
+    if len(found) > 1:
+        return visit.page("matches.html", matches=found)
+    ((column, payment),) = found
+    return visit.go_to(f"/{'entities' if column else 'decisions'}/{payment.entry.seq}", column=column)
+
+
+def _matches(service: Service, wanted: str) -> Iterator[tuple[str | None, Payment]]:
+    """The transaction with this id, and for each entity column with this value, its latest transaction."""
+    model = service.model
+    with suppress(InputError):  # it cannot be an id
+        if entry := transaction_of(service.journal.about([model.clean_id(wanted)])):
+            yield None, payment_at(service, entry.seq)
+    for column in model.schema.entities:
+        with suppress(InputError):
+            if value := model.schema.clean_value(column, wanted):
+                seqs = service.console.index.sightings.find(column, value)[-_SIGHTINGS_CHECKED:].tolist()
+                yield from ((column, each) for each in evidence.payments_of(service, column, value, seqs)[:1])

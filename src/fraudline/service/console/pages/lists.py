@@ -1,0 +1,109 @@
+"""Named lists, such as blocked cards."""
+
+import re
+
+from msgspec import Struct
+from starlette.responses import Response
+
+from fraudline.explain.reasons import noun
+from fraudline.features.columns import identifier
+from fraudline.rules.syntax import sql_name
+from fraudline.service.console.payments import Payment, payment_at
+from fraudline.service.console.people import Role
+from fraudline.service.console.sightings import key_of
+from fraudline.service.console.site import Site
+from fraudline.service.console.visits import Visit, with_query
+from fraudline.service.refusals import Conflict
+from fraudline.service.rulebook import editing
+from fraudline.service.service import Service
+
+site = Site()
+
+ENTRIES_SHOWN = 50
+
+
+class Offer(Struct):
+    """A list that an entity could join or leave."""
+
+    name: str
+    is_listed: bool
+
+
+def offers_for(service: Service, column: str, payment: Payment) -> list[Offer]:
+    """The lists of an entity's column or, where it has none, a first one."""
+    value = payment.row.get(column)
+    if value is None:
+        return []
+    own = [each for each in service.rules.lists.values() if each.column.name == column]
+    first = identifier("blocked", re.sub(r"\W", "_", noun(column), flags=re.ASCII) + "s")
+    return [Offer(each.name, value in each) for each in own] or [Offer(first, False)]
+
+
+@site.get("/lists", Role.ANALYST)
+def lists(visit: Visit) -> Response:
+    service = visit.service
+    every = service.rules.lists
+    chosen = (
+        editing.named_list(service, visit.text("list"))
+        if visit.text("list")
+        else next(iter(every.values()), None)
+    )
+    size = len(chosen) if chosen is not None else 0
+    pages = max(-(-size // ENTRIES_SHOWN), 1)
+    page = min(int(visit.number("page", 1, 10**6, default=1)), pages)
+    end = size - (page - 1) * ENTRIES_SHOWN
+    start = max(end - ENTRIES_SHOWN, 0)
+    entries = list(enumerate(chosen.entries(start, end), start)) if chosen is not None else []
+    return visit.page(
+        "lists.html",
+        lists=every.values(),
+        chosen=chosen,
+        entries=[(place, key_of(str(entry["value"])), entry) for place, entry in reversed(entries)],
+        users=_rules_using(service, chosen.name) if chosen is not None else [],
+        condition=f"{sql_name(chosen.column.name)} IN {chosen.name}" if chosen is not None else "",
+        expiry_form=service.rules.fields.expiry_form if service.model.schema.time else None,
+        page=page,
+        pages=pages,
+        address=lambda path, page: with_query(
+            path, {"list": chosen is not None and chosen.name, "page": page}
+        ),
+    )
+
+
+@site.post("/lists/add", Role.ANALYST)
+def add(visit: Visit) -> Response:
+    name, column = visit.text("list").strip(), visit.text("column") or None
+    expires = visit.text("expires").strip() or None
+    editing.add_entry(visit.service, visit.name, name, _value(visit), expires, column)
+    unused = "" if _rules_using(visit.service, name) else " No rule that is on uses this list yet."
+    notice = f"Added to {name}.{unused}"
+    return visit.go_back(notice) if visit.seqs() else visit.go_to("/lists", notice, list=name)
+
+
+@site.post("/lists/remove", Role.ANALYST)
+def remove(visit: Visit) -> Response:
+    name = editing.named_list(visit.service, visit.text("list")).name
+    was_there = editing.remove_entry(visit.service, visit.name, name, _value(visit))
+    return visit.go_back(
+        f"Removed from {name}." if was_there else f"That is not in {name}.", is_fault=not was_there
+    )
+
+
+def _value(visit: Visit) -> object:
+    """What was typed, or what the form points at. A page never holds a value that it may not show."""
+    if seqs := visit.seqs():
+        payment = payment_at(visit.service, seqs[0])
+        return payment.row.get(visit.choice("column", payment.schema.entities))
+    if not visit.text("place"):
+        return visit.text("value")
+    chosen = editing.named_list(visit.service, visit.text("list"))
+    place = int(visit.number("place", 0, 10**9))
+    for entry in chosen.entries(place, place + 1):
+        if str(key_of(str(entry["value"]))) == visit.text("key"):
+            return entry["value"]
+    raise Conflict("The list has changed since this page was shown. Try again.")
+
+
+def _rules_using(service: Service, name: str) -> list[str]:
+    mention = re.compile(rf"\b{re.escape(name)}\b", re.IGNORECASE)
+    return [rule.name for rule in service.rules.rules if not rule.shadow and mention.search(rule.when)]

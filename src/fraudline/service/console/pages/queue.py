@@ -1,0 +1,132 @@
+"""The queue of alerts, costliest first."""
+
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from starlette.responses import Response
+
+from fraudline.features.timespans import HOUR
+from fraudline.service.console.casebook import FRAUD, GOOD, OPEN, Selection
+from fraudline.service.console.display import value_text, without_cards
+from fraudline.service.console.payments import Payment, freshen, payments_at
+from fraudline.service.console.people import Role
+from fraudline.service.console.site import Site
+from fraudline.service.console.visits import Visit, with_query
+from fraudline.service.journal.records import as_datetime, now
+from fraudline.tables.writing import write_table
+
+site = Site()
+
+PAGE_SIZE = 25
+MOST_PAGES = 400
+MOST_EXPORTED = PAGE_SIZE * MOST_PAGES
+STATES = {OPEN: "Open", FRAUD: "Fraud", GOOD: "Legitimate"}
+# Each filter's choices, the default first.
+FILTERS = {
+    "action": {"review": "Sent to review", "decline": "Declined", "any": "Either action"},
+    "score": {"0": "Any score", "10": "10% or more", "50": "50% or more", "90": "90% or more"},
+    "hours": {"0": "Any time", "1": "Last hour", "24": "Last 24 hours", "168": "Last 7 days"},
+    "claimed": {"any": "Anyone's", "me": "Claimed by me"},
+}
+
+
+def filters_of(visit: Visit) -> dict[str, str]:
+    """The filters that differ from their defaults. They follow an analyst from alert to alert."""
+    choices = {"state": STATES, **FILTERS}
+    return {
+        name: visit.choice(name, among)
+        for name, among in choices.items()
+        if visit.text(name) not in ("", next(iter(among)))
+    }
+
+
+def selection_of(visit: Visit) -> Selection:
+    filters = filters_of(visit)
+    action = filters.get("action", "review")
+    return Selection(
+        state=filters.get("state", OPEN),
+        action=None if action == "any" else action,
+        least_score=int(filters.get("score", 0)) / 100,
+        arrived_after=now() - int(filters["hours"]) * HOUR if "hours" in filters else 0,
+        holder=visit.name if "claimed" in filters else None,
+    )
+
+
+def go_to_next(visit: Visit, notice: str = "") -> Response:
+    """Claim the next open alert and show it, or show the queue if there is none."""
+    selection, filters = selection_of(visit), filters_of(visit)
+    seq = visit.console.cases.claim_next(selection, visit.name) if selection.state == OPEN else None
+    if seq is None:
+        return visit.go_to("/queue", f"{notice} No other alert is waiting for you.".strip(), **filters)
+    return visit.go_to(f"/decisions/{seq}", notice, **filters)
+
+
+@site.get("/queue", Role.ANALYST)
+def queue(visit: Visit) -> Response:
+    freshen(visit.service)
+    selection, filters = selection_of(visit), filters_of(visit)
+    backlog = visit.console.cases.backlog(selection)
+    pages = min(max(-(-backlog.alerts // PAGE_SIZE), 1), MOST_PAGES)
+    page = min(int(visit.number("page", 1, MOST_PAGES, default=1)), pages)
+    return visit.page(
+        "queue.html",
+        payments=_selected(visit, PAGE_SIZE, (page - 1) * PAGE_SIZE),
+        backlog=backlog,
+        state=selection.state,
+        states=STATES,
+        choices=FILTERS,
+        filters=filters,
+        page=page,
+        pages=pages,
+        address=lambda path, **changes: with_query(path, filters | changes),
+    )
+
+
+@site.post("/queue/next", Role.ANALYST)
+def start(visit: Visit) -> Response:
+    freshen(visit.service)
+    return go_to_next(visit)
+
+
+@site.post("/queue/export", Role.ANALYST)
+def export(visit: Visit) -> Response:
+    rows = list(map(_exported, _selected(visit, MOST_EXPORTED, 0)))
+    if not rows:
+        return visit.go_back("There is nothing to export.", is_fault=True)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "alerts.csv"
+        write_table(pl.DataFrame(rows, infer_schema_length=None), path)
+        content = path.read_bytes()
+    visit.audit("queue.export", f"{len(rows):,} alerts")
+    # Without its mark, Excel would not take the file for UTF-8.
+    headers = {"Content-Disposition": 'attachment; filename="alerts.csv"'}
+    return Response("\N{BYTE ORDER MARK}".encode() + content, headers=headers, media_type="text/csv")
+
+
+def _selected(visit: Visit, limit: int, offset: int) -> list[Payment]:
+    alerts = visit.console.cases.queue(selection_of(visit), limit, offset)
+    return [each for each in payments_at(visit.service, [alert.seq for alert in alerts]) if each.alert]
+
+
+def _exported(payment: Payment) -> dict[str, object]:
+    assert payment.alert
+    entry = payment.entry
+    ours: dict[str, object] = {
+        "id": entry.id,
+        "decided_at": f"{as_datetime(entry.arrived):%Y-%m-%d %H:%M:%S}",
+        "expected_loss": round(payment.alert.loss, 2),
+        "score": entry.score,
+        "action": entry.action,
+        "state": STATES[payment.state].lower(),
+        "reasons": without_cards("; ".join(payment.reasons)),
+        "rules": "; ".join(payment.rules),
+    }
+    theirs = {}
+    for column in payment.schema.columns:
+        if column.in_use and column.name != payment.schema.id and (column.name in payment.row):
+            value = payment.row[column.name]
+            is_plain = value is None or column.holds_numbers
+            name = f"{column.name}_input" if column.name in ours else column.name
+            theirs[name] = value if is_plain else value_text(value, column)
+    return ours | theirs

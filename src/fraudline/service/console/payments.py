@@ -1,0 +1,72 @@
+"""Transactions of the log, with all that a page shows beside them."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, json
+
+from fraudline.schema.schema import Schema
+from fraudline.service.console.casebook import OPEN, Alert
+from fraudline.service.console.index import rows_of
+from fraudline.service.journal.records import DECISION, TRANSACTIONS, Entry
+from fraudline.service.refusals import NotFound
+from fraudline.service.service import Service
+from fraudline.service.transactions import Row
+
+# A page takes in this many steps of the log itself, so that it shows the present. Past that it says that it lags.
+STEPS_BEFORE_A_PAGE = 3
+
+
+class Payment(Struct):
+    entry: Entry
+    row: Row
+    schema: Schema
+    state: str
+    alert: Alert | None
+
+    @property
+    def is_decision(self) -> bool:
+        return self.entry.kind == DECISION
+
+    @property
+    def time(self) -> int | None:
+        return self.row.get(self.schema.time or "")
+
+    @property
+    def amount(self) -> float | None:
+        return self.row.get(self.schema.amount or "")
+
+    @property
+    def currency(self) -> str | None:
+        return self.row.get(self.schema.currency or "")
+
+    @property
+    def reasons(self) -> list[str]:
+        return json.decode(self.entry.reasons or "[]")
+
+    @property
+    def rules(self) -> list[str]:
+        return json.decode(self.entry.rules or "[]")
+
+    @property
+    def shadow_rules(self) -> list[str]:
+        return json.decode(self.entry.shadow_rules or "[]")
+
+
+def freshen(service: Service) -> None:
+    service.console.index.catch_up(STEPS_BEFORE_A_PAGE)
+
+
+def payments_at(service: Service, seqs: Sequence[int]) -> list[Payment]:
+    cases, schema = service.console.cases, service.model.schema
+    entries = [entry for entry in cases.entries(seqs) if entry.kind in TRANSACTIONS]
+    states, alerts = cases.standings(seqs), cases.alerts(seqs)
+    return [
+        Payment(entry, row, schema, states.get(entry.seq, OPEN), alerts.get(entry.seq))
+        for entry, row in zip(entries, rows_of(entries), strict=True)
+    ]
+
+
+def payment_at(service: Service, seq: int) -> Payment:
+    for payment in payments_at(service, [seq]):
+        return payment
+    raise NotFound("There is no such transaction. It may have been erased, or have passed its retention.")

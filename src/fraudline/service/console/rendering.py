@@ -1,0 +1,52 @@
+"""The console's templates. They share the report's style and tables, and escape all that they are given."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
+from xxhash import xxh32_hexdigest
+
+from fraudline.evaluation.findings import cell_text, number_text
+from fraudline.explain.reasons import noun
+from fraudline.reports.detector_results import counted
+from fraudline.reports.layout import runs_of
+from fraudline.service.console import display
+
+_REPORT_STYLE = (files("fraudline.reports") / "templates" / "style.css").read_bytes()
+_STATIC = files(__package__) / "static"
+STYLE = _REPORT_STYLE + (_STATIC / "console.css").read_bytes()
+SCRIPT = (_STATIC / "console.js").read_bytes()
+
+
+def render(template: str, context: dict[str, Any]) -> str:
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
+    report = PrefixLoader({"report": PackageLoader("fraudline.reports")})
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(__package__), report]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        cell=cell_text,
+        number=number_text,
+        noun=noun,
+        counted=counted,
+        duration=display.duration,
+        age=display.age,
+        chance=display.chance,
+        moment=display.moment,
+        money=display.money,
+        value_text=display.value_text,
+        without_cards=display.without_cards,
+    )
+    # Browsers keep the style and script for good, under a name that changes with them.
+    environment.globals.update(runs_of=runs_of, edition=xxh32_hexdigest(STYLE + SCRIPT))
+    return environment

@@ -1,0 +1,145 @@
+"""One request from a browser: who it is from, what it carries, and the ways to answer it."""
+
+import hmac
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from fraudline.errors import InputError
+from fraudline.features.timespans import SECOND
+from fraudline.service import audit
+from fraudline.service.console.display import without_cards
+from fraudline.service.console.people import LIFETIMES, Pass, Person, digest_of, new_secret
+from fraudline.service.console.rendering import render
+from fraudline.service.console.state import Desk, Notice
+from fraudline.service.refusals import Forbidden, NotFound
+from fraudline.service.service import Service
+
+LAG_WORTH_A_BANNER = 50_000
+COOKIE = "fraudline_session"
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+class Visit:
+    """Before signing in, the cookie is a random value that only ties forms to their browser."""
+
+    def __init__(self, service: Service, request: Request) -> None:
+        self.service, self.console, self.request = service, service.console, request
+        self.secret = request.cookies.get(COOKIE) or new_secret()
+        self.person: Person | None = None
+        self.form = FormData()
+
+    @property
+    def name(self) -> str:
+        assert self.person, "only a page that is open to strangers has no person"
+        return self.person.name
+
+    @property
+    def is_administrator(self) -> bool:
+        return self.person is not None and self.person.is_administrator
+
+    @property
+    def desk(self) -> Desk:
+        return self.console.desks[self.name]
+
+    @property
+    def address(self) -> str:
+        return self.request.client.host if self.request.client else ""
+
+    @property
+    def origin(self) -> str:
+        return f"{'https' if self._is_secure else 'http'}://{self.request.url.netloc}"
+
+    @property
+    def form_token(self) -> str:
+        """Another site can make a browser send the cookie, but cannot read it to work this out."""
+        return digest_of(f"form {self.secret}")
+
+    def check_form_token(self) -> None:
+        from_elsewhere = self.request.headers.get("sec-fetch-site", "same-origin") != "same-origin"
+        if from_elsewhere or not hmac.compare_digest(self.text("token").encode(), self.form_token.encode()):
+            raise Forbidden(
+                "This form is out of date, or came from another site. Reload its page and try again."
+            )
+
+    def text(self, name: str) -> str:
+        """A field of the form, or else of the query."""
+        value = self.form.get(name, self.request.query_params.get(name, ""))
+        if not isinstance(value, str) or "\0" in value:
+            raise InputError(f"The field '{name}' must be plain text.")
+        return value
+
+    def number(self, name: str, low: float, high: float, default: float | None = None) -> float:
+        try:
+            value = float(self.text(name).strip() or (math.nan if default is None else default))
+        except ValueError:
+            value = math.nan
+        if not low <= value <= high:
+            raise InputError(f"The field '{name}' must be a number from {low:,.12g} to {high:,.12g}.")
+        return value
+
+    def choice(self, name: str, choices: Any, default: str = "") -> str:
+        if (value := self.text(name) or default) not in list(choices):
+            raise InputError(f"The field '{name}' must be one of: {', '.join(choices)}.")
+        return value
+
+    def seqs(self) -> list[int]:
+        """The places in the log that the path names, or else the form."""
+        texts = (
+            [self.request.path_params["seq"]]
+            if "seq" in self.request.path_params
+            else self.form.getlist("seq")
+        )
+        if not all(isinstance(text, str) and re.fullmatch("[0-9]{1,18}", text) for text in texts):
+            raise NotFound("There is no such decision.")
+        return list(dict.fromkeys(int(str(text)) for text in texts))
+
+    def audit(self, action: str, detail: str = "") -> None:
+        audit.record(self.service.journal, self.name, action, detail)
+
+    def page(self, template: str, status: int = 200, **context: Any) -> Response:
+        notice = None
+        if self.person and not self.request.headers.get("x-refresh"):
+            notice, self.desk.notice = self.desk.notice, None
+        shared = {"visit": self, "notice": notice, "schema": self.service.model.schema, "lag": self._lag()}
+        return self._with_cookie(HTMLResponse(render(template, shared | context), status))
+
+    def go_to(self, path: str, notice: str = "", /, *, is_fault: bool = False, **query: Any) -> Response:
+        if notice:
+            self.desk.notice = Notice(without_cards(notice), is_fault)
+        return self._with_cookie(RedirectResponse(with_query(own_path(path), query), 303))
+
+    def go_back(self, notice: str = "", *, is_fault: bool = False) -> Response:
+        """To the page that the form was on."""
+        before = urlsplit(self.request.headers.get("referer", ""))
+        return self.go_to(f"{before.path}?{before.query}".rstrip("?"), notice, is_fault=is_fault)
+
+    def _lag(self) -> int:
+        behind = self.console.index.behind() if self.person else 0
+        return behind if behind > LAG_WORTH_A_BANNER else 0
+
+    @property
+    def _is_secure(self) -> bool:
+        return "https" in (self.request.url.scheme, self.request.headers.get("x-forwarded-proto"))
+
+    def _with_cookie(self, response: Response) -> Response:
+        if self.secret != self.request.cookies.get(COOKIE):
+            lifetime = LIFETIMES[Pass.SESSION] // SECOND
+            response.set_cookie(COOKIE, self.secret, lifetime, secure=self._is_secure, httponly=True)
+        return response
+
+
+def own_path(path: str) -> str:
+    """The path if it stays on this site, or else the front page."""
+    return path if _OWN_PATH.fullmatch(path) else "/"
+
+
+def with_query(path: str, query: Mapping[str, Any]) -> str:
+    given = {name: value for name, value in query.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path

@@ -1,0 +1,47 @@
+"""A client that uses the console's forms as a browser would, without one."""
+
+import html
+import re
+
+import httpx
+
+PASSWORD = "a few plain words"
+CARD_START = "411111"
+
+
+class Visitor(httpx.Client):
+    def __init__(self, url):
+        super().__init__(base_url=url, follow_redirects=True, timeout=60, trust_env=False)
+        self.name = None
+
+    def token(self):
+        return re.search(r'name="token" value="(\w+)"', self.get("/sign-in").text)[1]
+
+    def post(self, path, files=None, **fields):
+        return super().post(path, data={"token": self.token()} | fields, files=files)
+
+    def accept(self, link, name):
+        secret = link.partition("link=")[2]
+        page = self.post("/welcome", link=secret, name=name, password=PASSWORD, again=PASSWORD)
+        assert page.url.path == "/", page.text
+        self.name = name
+
+    def find(self, wanted):
+        """The path that a search leads to."""
+        page = self.post("/search", wanted=wanted)
+        assert page.url.path != "/", notice(page)
+        return page.url.raw_path.decode()
+
+
+def words(page):
+    """A page's text, as it reads."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.text)).split())
+
+
+def notice(page):
+    found = re.search(r'class="banner (?:done|fault)"[^>]*>([^<]*)', page.text)
+    return html.unescape(found[1]).strip() if found else None
+
+
+def seq_of(path):
+    return int(re.search(r"\d+", path)[0])
