@@ -210,7 +210,8 @@ class History:
 
     def _make_room(self, needed: int, expected: int = 0) -> None:
         if not kernel.has_room(self._tables, needed):
-            self._tables = swept(self._tables, self._live(), needed + min(expected, _MOST_STEPS) + _SPARE)
+            spare = needed + min(expected, _MOST_STEPS) + _SPARE
+            self._tables = swept(self._tables, self._live(), spare, reuse=True)
             self._by_id = empty_index(0)
 
     def _room_for_steps(self, count: int) -> np.ndarray:

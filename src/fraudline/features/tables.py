@@ -3,7 +3,8 @@
 import numpy as np
 
 from fraudline.features import kernel
-from fraudline.features.containers import empty_index, index_rows
+from fraudline.features.compiled import compiled
+from fraudline.features.containers import copy, empty_index, index_rows
 from fraudline.features.events import NEVER
 from fraudline.features.kernel import (
     ARRIVALS,
@@ -54,15 +55,24 @@ def empty_tables(keys: int, events: int = 0, pending: int = 0, awaited: int = 0)
     )
 
 
-def swept(tables: Tables, keep: np.ndarray, spare: int) -> Tables:
-    """New tables with only the events to `keep`, and room for as many again and `spare` more."""
+def swept(tables: Tables, keep: np.ndarray, spare: int, *, reuse: bool = False) -> Tables:
+    """Tables with only the events to `keep`, and room for `spare` more and then some.
+
+    With `reuse` they take over the old arrays where those are large enough, which is much quicker than filling
+    new memory, and keeps a steady stream's memory level.
+    """
     rows = np.flatnonzero(keep)
     pending, awaited = _queues(tables, keep)
-    fresh = _with_queues(tables.events.shape[1] - KEYS, len(rows), pending, awaited, spare)
-    np.take(tables.events, rows, axis=0, out=fresh.events[: len(rows)], mode="clip")
-    np.take(tables.status, rows, axis=0, out=fresh.status[: len(rows)], mode="clip")
-    carried = [TICKS, ARRIVALS, *_MARKS.values()]
-    fresh.marks[carried], fresh.ticks[:] = tables.marks[carried], tables.ticks
+    parts = ((tables.events, rows), (tables.pending, pending), (tables.awaited, awaited))
+    if reuse and all(len(table) >= len(kept) + len(rows) // 8 + spare for table, kept in parts):
+        fresh = tables
+        fresh.by_fingerprint.fill(-1)
+    else:
+        fresh = _with_room(tables.events.shape[1] - KEYS, len(rows), len(pending), len(awaited), spare)
+        fresh.marks[:], fresh.ticks[:] = tables.marks, tables.ticks
+    _set_contents(fresh, len(rows), pending, awaited)
+    _gather(tables.events, rows, fresh.events)
+    _gather(tables.status, rows, fresh.status)
     index_rows(fresh.by_fingerprint, fresh.events[:, FINGERPRINT], 0, len(rows))
     return fresh
 
@@ -91,7 +101,8 @@ def tables_of(state: State, keys: int, spare: int) -> Tables:
     if rows.max() >= count or rows.min() < -1 or len(ticks) >= CLOCK_BLOCK or len(state["spent"]) != count:
         raise ValueError("its history is inconsistent")
     awaited = np.column_stack((state["time"][state["awaited"]], state["awaited"]))
-    tables = _with_queues(keys, count, state["pending"], awaited, spare)
+    tables = _with_room(keys, count, len(state["pending"]), len(awaited), spare)
+    _set_contents(tables, count, state["pending"], awaited)
     for name, mark in _MARKS.items():
         tables.marks[mark] = state[name]
     tables.marks[[TICKS, ARRIVALS]] = len(ticks), state["arrivals"]
@@ -118,9 +129,20 @@ def _queues(tables: Tables, keep: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return pending, awaited[awaited[:, ROW] >= 0]
 
 
-def _with_queues(keys: int, events: int, pending: np.ndarray, awaited: np.ndarray, spare: int) -> Tables:
-    more = events + spare
-    tables = empty_tables(keys, events + more, len(pending) + more, len(awaited) + more)
+def _with_room(keys: int, events: int, pending: int, awaited: int, spare: int) -> Tables:
+    more = events // 2 + spare
+    # Any event may come to wait in either queue. Memory that is never written costs nothing.
+    return empty_tables(keys, events + more, pending + events + more, awaited + events + more)
+
+
+def _set_contents(tables: Tables, events: int, pending: np.ndarray, awaited: np.ndarray) -> None:
     tables.pending[: len(pending)], tables.awaited[: len(awaited)] = pending, awaited
+    tables.marks[[PENDING_HEAD, AWAITED_HEAD]] = 0
     tables.marks[[EVENTS, PENDING_TAIL, AWAITED_TAIL]] = events, len(pending), len(awaited)
-    return tables
+
+
+@compiled
+def _gather(source: np.ndarray, rows: np.ndarray, target: np.ndarray) -> None:
+    """The rows rise, so the target may be the source."""
+    for place in range(len(rows)):
+        copy(source[rows[place]], target[place])
