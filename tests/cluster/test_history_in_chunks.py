@@ -16,7 +16,7 @@ from fraudline.features.timespans import latest_believable
 from fraudline.tables.batches import sections_of
 
 TIME = pl.col("time")
-LATER = TIME >= pl.datetime(2025, 4, 20)
+LATER = pl.datetime(2025, 4, 20) <= TIME
 UNLABELLED = ("is_fraud", "reported_at")
 
 
@@ -25,7 +25,7 @@ def with_stray(frame):
 
 
 def labels_stop(frame):
-    return frame.with_columns(pl.when(TIME < pl.datetime(2025, 1, 25)).then("is_fraud"))
+    return frame.with_columns(pl.when(pl.datetime(2025, 1, 25) > TIME).then("is_fraud"))
 
 
 TABLES = {
@@ -33,8 +33,8 @@ TABLES = {
     "labels stop": labels_stop,
     "going on": lambda frame: frame.filter(LATER),
     "no labels": lambda frame: frame.filter(LATER).drop(UNLABELLED),
-    "overlapping": lambda frame: with_stray(frame.filter(TIME >= pl.datetime(2025, 3, 25))),
-    "late with no ids": lambda frame: frame.filter(TIME >= pl.datetime(2025, 3, 25)).drop("transaction_id"),
+    "overlapping": lambda frame: with_stray(frame.filter(pl.datetime(2025, 3, 25) <= TIME)),
+    "late with no ids": lambda frame: frame.filter(pl.datetime(2025, 3, 25) <= TIME).drop("transaction_id"),
 }
 
 

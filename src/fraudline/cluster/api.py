@@ -16,12 +16,12 @@ from fraudline.cluster.engine import Engine
 from fraudline.cluster.scoring import score_chunks
 from fraudline.detector.detector import Detector, RuleSource
 from fraudline.detector.options import Options
+from fraudline.detector.spark_frames import is_spark_frame
 from fraudline.detector.tabulating import Explain
 from fraudline.errors import InputError, MissingExtraError
 from fraudline.schema.schema import Schema
 from fraudline.schema.tokens import read_secret
 from fraudline.tables.batches import sections_of
-from fraudline.tables.spark_frames import is_spark_frame
 from fraudline.tables.writing import write_batches
 
 if TYPE_CHECKING:
@@ -30,14 +30,14 @@ if TYPE_CHECKING:
     from fraudline.rules.ruleset import RuleSet
 
 # A larger table is scored through temporary files.
-MOST_BYTES_IN_MEMORY = 96 * 2**20
+MOST_BYTES_IN_MEMORY = 128 * 2**20
 
 
 def score_frame(
     detector: Detector, frame: Any, rules: "RuleSet | None", explain: Explain, **spelling: str | None
 ) -> Any:
     """Score a Spark DataFrame, and return one."""
-    engine = _with_secret(engine_for_frame(frame), detector.schema)
+    engine = _with_secret(_engine_for_frame(frame), detector.schema)
     scores = score_chunks(engine, detector, rules, explain, **spelling)
     return engine.as_frame(scores.blocks, scores.empty)
 
@@ -78,6 +78,10 @@ def score_file(
     return actions
 
 
+def frame_table(frame: Any, options: Options) -> "TrainingTable":
+    return training_table(_engine_for_frame(frame), options)
+
+
 def training_table(engine: "SparkEngine", options: Options) -> "TrainingTable":
     from fraudline.cluster.training import SpreadTable, sampled_schema
 
@@ -87,7 +91,7 @@ def training_table(engine: "SparkEngine", options: Options) -> "TrainingTable":
     return SpreadTable(_with_secret(engine, schema), schema, options)
 
 
-def engine_for_frame(frame: Any) -> "SparkEngine":
+def _engine_for_frame(frame: Any) -> "SparkEngine":
     from fraudline.cluster.spark import SparkEngine
 
     if not hasattr(frame, "_jdf") or frame.isStreaming:

@@ -14,6 +14,7 @@ from fraudline.detector.archive import damaged, read_archive, write_archive
 from fraudline.detector.decisions import FLAGS, Decision, Decisions
 from fraudline.detector.replaying import goes_on_from, replay, score_rows
 from fraudline.detector.scorer import Scorer
+from fraudline.detector.spark_frames import cluster_api, is_spark_frame
 from fraudline.detector.tabulating import Explain, id_columns
 from fraudline.errors import InputError
 from fraudline.evaluation.money import ACTION_NAMES, APPROVE
@@ -26,7 +27,6 @@ from fraudline.progress import task
 from fraudline.schema.schema import Schema
 from fraudline.stored import State
 from fraudline.tables.reading import read_table
-from fraudline.tables.spark_frames import is_spark_frame
 
 if TYPE_CHECKING:
     from fraudline.evaluation.summary import Summary
@@ -102,9 +102,9 @@ class Detector:
             raise InputError(f"explain is 'alerts', 'all' or 'none', not {explain!r}.")
         ruleset = None if rules is None else self.load_rules(rules)
         if is_spark_frame(data):
-            from fraudline.cluster.api import score_frame
-
-            return score_frame(self, data, ruleset, explain, decimal=decimal, date_order=date_order)
+            return cluster_api().score_frame(
+                self, data, ruleset, explain, decimal=decimal, date_order=date_order
+            )
         with task("Reading"):
             frame = read_table(data, encoding=encoding)
             clean = self.schema.spelt(decimal=decimal, date_order=date_order).clean(frame)

@@ -10,12 +10,13 @@ from fraudline.detector.detector import Detector
 from fraudline.detector.fitting import Trial, can_test, fit_and_test, refit, why_not_testable
 from fraudline.detector.highlights import highlights, rows_to_explain
 from fraudline.detector.options import Options, read_options
+from fraudline.detector.profile import profile_of
+from fraudline.detector.spark_frames import cluster_api, is_spark_frame
 from fraudline.evaluation.assessment import assess, why_not_assessable
 from fraudline.evaluation.findings import json_ready
 from fraudline.evaluation.summary import Summary
 from fraudline.models.pipeline import Method
 from fraudline.progress import task
-from fraudline.tables.spark_frames import is_spark_frame
 from fraudline.version import __version__
 
 
@@ -29,9 +30,7 @@ def train(data: Any, **options: Any) -> Detector:
     parsed = read_options(**options)
     method = parsed.method_named()
     if is_spark_frame(data):
-        from fraudline.cluster.api import engine_for_frame, training_table
-
-        table = training_table(engine_for_frame(data), parsed)
+        table = cluster_api().frame_table(data, parsed)
         dataset = dataset_of(table, parsed, method.recent, method.most_legitimate)
     else:
         dataset = build_dataset(data, parsed, method.recent, method.most_legitimate)
@@ -54,6 +53,7 @@ def train_on(dataset: Dataset, method: Method, options: Options) -> Detector:
         "data_hash": dataset.data_hash,
         "options": json_ready(asdict(replace(options, labels=None, label_delay=None))),
         "test": summary.to_json(),
+        "profile": profile_of(whole, method, scorer),
     }
     learned = {
         "first": dataset.learnable_from,

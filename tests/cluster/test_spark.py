@@ -1,0 +1,125 @@
+"""On a real Spark, which runs its Python workers as processes of their own."""
+
+import os
+import secrets
+from datetime import UTC
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import fraudline
+from fraudline.cluster import training
+from fraudline.cluster.api import training_table
+from fraudline.cluster.scoring import score_chunks
+from fraudline.cluster.sessions import session_on
+from fraudline.cluster.spark import SparkEngine
+from fraudline.detector.dataset import build_dataset, dataset_of
+from fraudline.detector.options import read_options
+from fraudline.tables.batches import sections_of
+
+# Spark leaves its sockets to the garbage collector. One worker takes these tests, so that Spark starts once.
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"),
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
+    pytest.mark.xdist_group("spark"),
+]
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    return tmp_path_factory.mktemp("spark")
+
+
+@pytest.fixture(scope="module")
+def spark(scratch):
+    """Set SPARK_MASTER to `local-cluster[2,1,1024]` for executors in Java processes of their own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_DIRS", str(scratch))
+        patch.setenv("PYSPARK_SUBMIT_ARGS", "--driver-java-options -XX:TieredStopAtLevel=1 pyspark-shell")
+        # Executors must not inherit a secret.
+        secret = os.environ["FRAUDLINE_SECRET"]
+        patch.delenv("FRAUDLINE_SECRET")
+        with session_on(os.environ.get("SPARK_MASTER", "local[2]")) as session:
+            patch.setenv("FRAUDLINE_SECRET", secret)
+            yield session
+
+
+def on_spark(spark, frame):
+    frame = frame.with_columns(pl.col(pl.Datetime).dt.replace_time_zone(str(UTC)))
+    table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
+    spark.conf.set("spark.sql.execution.arrow.localRelationThreshold", "0")
+    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", "3000")
+    return spark.createDataFrame(table)
+
+
+def test_scores_rules_and_reasons_equal_one_machines(spark, detector, awkward, rules):
+    frame = awkward.filter(pl.col("time") >= pl.datetime(2025, 3, 25)).with_columns(**{"a.note": pl.lit("x")})
+    scored = pl.DataFrame(detector.score(on_spark(spark, frame), rules=rules).toArrow())
+    expected = detector.score(frame, rules=rules)
+    assert_frame_equal(scored, expected, check_exact=True)
+    assert (expected["rules"] == "listed").any()
+    assert (expected["reasons"] != "").sum() > 50
+
+
+def test_training_gives_one_machines_detector(spark, early, scratch):
+    def card_number(text):
+        digits = f"411111{int(text[1:]):09}"
+        doubled = sum(
+            sum(divmod(int(digit) * (2 - place % 2), 10)) for place, digit in enumerate(digits[::-1])
+        )
+        return digits + str(-doubled % 10)
+
+    frame = early.with_columns(pl.col("card_id").map_elements(card_number, pl.String))
+    reports = frame.filter(is_fraud=1).select("transaction_id", "reported_at")
+    frame = frame.drop("is_fraud", "reported_at")
+    options = {"id": "transaction_id", "settings": {"trees": 20}}
+    secret = secrets.token_hex(16)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FRAUDLINE_SECRET", secret)
+        trained = fraudline.train(on_spark(spark, frame), labels=on_spark(spark, reports), **options)
+        expected = fraudline.train(frame, labels=reports, **options)
+    assert trained.schema.column("card_id").tokenised
+    assert trained.summary.parts == expected.summary.parts
+    assert trained.summary.notes == expected.summary.notes
+    assert trained.about["data_hash"] == expected.about["data_hash"]
+    for part in ("schema", "features", "scorer", "learned", "history"):
+        np.testing.assert_equal(trained.to_state()[part], expected.to_state()[part])
+    written = [path.read_bytes() for path in Path(scratch).rglob("*") if path.is_file()]
+    assert written
+    assert not any(text.encode() in data for data in written for text in (secret, card_number("C00007")))
+
+
+def test_a_large_table_is_planned_on_a_sample_and_split_on_all_rows(spark, early, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "SAMPLE_CELLS", 50_000)
+    early.write_csv(tmp_path / "data.csv")
+    options = read_options(id="transaction_id")
+    engine = SparkEngine(spark, sections_of(tmp_path / "data.csv", batch_bytes=200_000))
+    dataset = dataset_of(training_table(engine, options), options, 0, 1000)
+    expected = build_dataset(early, options, 0, 1000)
+    assert [(it.name, it.role) for it in dataset.schema.columns] == [
+        (it.name, it.role) for it in expected.schema.columns
+    ]
+    assert (dataset.timing, dataset.parts) == (expected.timing, expected.parts)
+    assert dataset.featurizer.history.windows == pytest.approx(expected.featurizer.history.windows, rel=0.2)
+    assert_frame_equal(dataset.clean, expected.clean)
+    assert len(dataset.y) < early.height / 3
+
+
+def test_a_bad_value_is_named_with_its_row(spark, detector, early, tmp_path):
+    frame = early.with_columns(early["amount"].cast(pl.String).scatter(7000, "lots"))
+    with pytest.raises(
+        fraudline.InputError, match="'amount', row 1001 of partition 2 of the DataFrame: 'lots'"
+    ):
+        detector.score(on_spark(spark, frame))
+    (tmp_path / "cut.csv").write_text(early.write_csv()[:-30])
+    with pytest.raises(fraudline.InputError, match=f"Row {early.height + 1} of .*cut.csv has"):
+        score_chunks(SparkEngine(spark, sections_of(tmp_path / "cut.csv")), detector, None, "none")
+
+
+def test_no_rows_give_no_scores(spark, detector, early):
+    scored = detector.score(on_spark(spark, early.head(5)).limit(0))
+    assert scored.columns[-3:] == ["score", "action", "reasons"]
+    assert scored.count() == 0
