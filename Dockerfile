@@ -7,7 +7,7 @@ RUN apt-get update \
 
 COPY pyproject.toml README.md LICENSE /source/
 COPY src /source/src
-RUN pip install --no-cache-dir /source \
+RUN pip install --no-cache-dir '/source[postgres]' \
     && rm -r /source \
     && useradd --create-home --uid 10001 fraudline \
     && install --directory --owner fraudline --mode 700 /state
@@ -20,6 +20,6 @@ VOLUME /state
 EXPOSE 8000
 
 HEALTHCHECK --start-period=120s \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz', timeout=5)"]
+    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz?standby=ok', timeout=5)"]
 ENTRYPOINT ["fraudline"]
 CMD ["serve", "/model.fl", "--host", "0.0.0.0"]

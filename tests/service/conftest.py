@@ -4,6 +4,7 @@ from itertools import count
 
 import polars as pl
 import pytest
+from service.database import Cluster, programs
 from service.running import SECRET, Server, bodies
 
 import fraudline
@@ -78,6 +79,20 @@ def server(model, tmp_path_factory):
     shared.kill()
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    if not programs():
+        pytest.skip("PostgreSQL is not installed")
+    with closing(Cluster()) as running:
+        yield running
+
+
+@pytest.fixture
+def database(cluster):
+    """The URL of an empty database."""
+    return cluster.new_database()
+
+
 _ids = count()
 
 
@@ -105,10 +120,10 @@ def command(monkeypatch, capsys):
 
 @pytest.fixture
 def log_of():
-    """Every entry in a state folder's journal."""
+    """Every entry in a journal."""
 
-    def read(state):
-        with closing(open_journal(state)) as journal:
+    def read(state, database=None):
+        with closing(open_journal(state, database)) as journal:
             return [entry for page in journal.pages() for entry in page]
 
     return read

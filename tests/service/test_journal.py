@@ -1,20 +1,22 @@
-"""The journal's contract. Another database's journal joins the `opener` fixture."""
+"""The journal's contract, on each database."""
 
-import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
 
 from fraudline.errors import InputError
+from fraudline.service.areas import AREAS
 from fraudline.service.journal.opening import open_journal
-from fraudline.service.journal.records import Entry, to_json
+from fraudline.service.journal.records import Entry, Key, to_json
 from fraudline.service.refusals import JournalUnavailable
 
 
-@pytest.fixture
-def opener(tmp_path):
+@pytest.fixture(params=["sqlite", "postgres"])
+def opener(request, tmp_path):
+    database = request.getfixturevalue("database") if request.param == "postgres" else None
     with ExitStack() as opened:
-        yield lambda: opened.enter_context(closing(open_journal(tmp_path, create=True)))
+        yield lambda: opened.enter_context(closing(open_journal(tmp_path, database, create=True)))
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def everything(journal):
 
 
 def test_entries_come_back_as_they_went_in(journal, opener):
-    entries = [decision(seq, name="é'\"") for seq in range(1, 6001)]
+    entries = [decision(seq, name="é'\"\\\0😀") for seq in range(1, 6001)]
     journal.append(entries)
     assert everything(opener()) == entries
     assert journal.about(["id-7", "id-3", "id-3", "7"]) == [entries[2], entries[6]]
@@ -87,11 +89,87 @@ def test_a_command_reaches_the_writer_and_its_result_comes_back(journal, opener)
     assert client.post_command("erase", "{}") != ticket
 
 
-def test_a_later_format_or_another_file_is_refused(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as later:
-        later.execute("PRAGMA user_version = 999")
+def test_erasure_and_expiry_delete_and_leave_their_record(journal):
+    journal.add_model("m", b"old")
+    journal.add_model("m", b"ignored")
+    assert journal.model_file("m") == b"old"
+    journal.append([decision(seq) for seq in range(1, 6)])
+    records = [Entry("erasure", "", "{}", 6), Entry("expiry", "", "{}", 7)]
+    journal.erase(["id-4"], {"m": b"\0new"}, records[0])
+    journal.delete_through(2, records[1])
+    journal.scrub(thorough=True)
+    journal.check_writable()
+    assert everything(journal) == [decision(3), decision(5), *records]
+    assert (journal.model_ids(), journal.model_file("m")) == (["m"], b"\0new")
+
+
+def test_keys_and_settings_are_replaced(journal):
+    keys = [
+        Key("b", "1", ["read", "label"], 1),
+        Key("a", "2", [], 2),
+        Key("b", "1", ["read"], 1, revoked=2**62),
+    ]
+    for key in keys:
+        journal.put_key(key)
+        journal.set_setting("last", key.digest)
+    assert journal.api_keys() == [keys[2], keys[1]]
+    assert (journal.setting("last"), journal.setting("other")) == ("1", None)
+
+
+def test_portable_sql_gives_the_same_values(journal):
+    journal.ensure_tables("mine", [["CREATE TABLE mine (n BIGINT, x DOUBLE PRECISION, t TEXT, b BYTEA)"]])
+    row = (2**62, 0.1, "50% ?", b"\0")
+    journal.sql.write(("INSERT INTO mine VALUES (?, ?, ?, ?)", row), ("INSERT INTO mine (n) VALUES (?)", [1]))
+    assert journal.sql.read("SELECT * FROM mine WHERE t = '50% ?' AND n > ?", 1) == [row]
+    total = journal.sql.value("SELECT sum(n) FROM mine")
+    assert (total, type(total)) == (2**62 + 1, int)
+    with pytest.raises(JournalUnavailable):
+        journal.sql.write(("DELETE FROM mine", ()), ("DELETE FROM missing", ()))
+    assert journal.sql.value("SELECT count(*) FROM mine") == 2
+
+
+def test_migrations_run_once_each_and_whole_or_not_at_all(journal, opener):
+    first, second = ["CREATE TABLE mine (n BIGINT)"], ["INSERT INTO mine VALUES (1)"]
+    journal.ensure_tables("mine", [first])
+    with pytest.raises(JournalUnavailable):
+        journal.ensure_tables("mine", [first, [*second, "not SQL"]])
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda each: each.ensure_tables("mine", [first, second]), [opener() for _ in range(3)]))
+    assert journal.sql.read("SELECT n FROM mine") == [(1,)]
     with pytest.raises(InputError, match="later release"):
-        open_journal(tmp_path)
+        journal.ensure_tables("mine", [first])
+
+
+def test_every_area_can_make_its_tables(journal):
+    before = len(journal.sql.tables())
+    for area, migrations in AREAS.items():
+        journal.ensure_tables(area, migrations)
+    assert len(journal.sql.tables()) >= before + len(AREAS)
+
+
+def test_a_snapshot_is_replaced_whole_or_not_at_all(journal, opener):
+    shelf, large = journal.shelf, bytes(range(256)) * 5000
+    for name, content in (("a", b"old"), ("b", b"other"), ("a", large)):
+        with shelf.writing(name) as path:
+            path.write_bytes(content)
+    with pytest.raises(ZeroDivisionError), shelf.writing("a"):
+        raise ZeroDivisionError
+    shelf.remove("b")
+    other = opener().shelf
+    assert (other.names(), other.open("b")) == (["a"], None)
+    with other.open("a") as file:
+        assert file.read() == large
+    with shelf.pinned(), pytest.raises(InputError, match="under way"), other.pinned():
+        pass
+
+
+def test_a_later_format_is_refused(journal, opener):
+    journal.sql.write(("UPDATE areas SET version = 999", ()))
+    with pytest.raises(InputError, match="later release"):
+        opener()
+
+
+def test_another_kind_of_file_is_refused(tmp_path):
     (tmp_path / "journal.sqlite").write_text("not a database" * 100)
     with pytest.raises(InputError, match="not a database"):
         open_journal(tmp_path)

@@ -1,11 +1,12 @@
 """`fraudline backup`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fraudline.cli.state import DEFAULT_STATE, State
+from fraudline.cli.state import DEFAULT_STATE, Database, State
 from fraudline.progress import task
 
 commands = typer.Typer()
@@ -15,13 +16,17 @@ commands = typer.Typer()
 def backup(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A folder to create.")],
     state: State = DEFAULT_STATE,
+    database: Database = None,
 ) -> None:
     """Copy the service's state to a new folder that `serve` can start from. Works while it runs."""
     from fraudline.service.backup import back_up
+    from fraudline.service.journal.opening import open_journal
+    from fraudline.service.models import tokenised_columns
 
-    with task("Backing up"):
-        columns = back_up(state, output)
-    print(f"Backed up {state} to {output}. To restore it: fraudline serve --state {output}")
+    with closing(open_journal(state, database)) as journal, task("Backing up"):
+        columns = tokenised_columns(journal)
+        back_up(journal, output)
+    print(f"Backed up {journal.name} to {output}. To restore it: fraudline serve --state {output}")
     if columns:
         print(
             f"It needs the secret that tokenised {', '.join(columns)}, which is not in the backup. Keep it "

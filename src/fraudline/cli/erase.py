@@ -4,18 +4,21 @@ from typing import Annotated
 
 import typer
 
-from fraudline.cli.state import DEFAULT_STATE, State
+from fraudline.cli.state import DEFAULT_STATE, Database, State
 from fraudline.errors import InputError
 
 commands = typer.Typer()
 
 OUT_OF_REACH = (
-    "the training data, and the detector file that seeded this folder",
-    "backups of this folder, and snapshots of its disk",
+    "the training data, and the detector file that seeded the service",
+    "backups of the service's state, and snapshots of its disk",
     "exports, scored files and reports",
     "answers that your own systems have kept",
 )
 FRAGMENTS = "fragments in the journal file's unused space: run this again while no server is running"
+DEAD_ROWS = (
+    "PostgreSQL's write-ahead log, its archive and replicas, and dead rows until their space is reused"
+)
 
 
 @commands.command()
@@ -28,12 +31,13 @@ def erase(
         typer.Option(metavar="COL", help="The entity column that holds it. The default is the payer."),
     ] = None,
     state: State = DEFAULT_STATE,
+    database: Database = None,
 ) -> None:
     """Delete one person's transactions, decisions and labels from the service's state."""
     from fraudline.service.commands import control
     from fraudline.service.models import load_active_model
 
-    with control(state) as service:
+    with control(state, database) as service:
         schema = load_active_model(service.journal).schema
         column = schema.column(entity).name if entity else schema.payer
         if column is None or column not in schema.entities:
@@ -47,5 +51,5 @@ def erase(
         f"history, and rewrote {erased['models']:,} stored models."
     )
     print("These copies are out of this command's reach:")
-    for copy in OUT_OF_REACH if erased["scrubbed"] else (*OUT_OF_REACH, FRAGMENTS):
+    for copy in OUT_OF_REACH if erased["scrubbed"] else (*OUT_OF_REACH, DEAD_ROWS if database else FRAGMENTS):
         print(f"- {copy}")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fraudline.cli.state import DEFAULT_STATE, State
+from fraudline.cli.state import DEFAULT_STATE, Database, State
 from fraudline.progress import task
 
 commands = typer.Typer()
@@ -23,6 +23,7 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file.")],
     table: Annotated[Table, typer.Argument(help="What to export.")] = Table.DECISIONS,
     state: State = DEFAULT_STATE,
+    database: Database = None,
 ) -> None:
     """Write the service's decisions or labels to a file. Works while it runs."""
     from fraudline.service.export import decisions_table, labels_table
@@ -32,7 +33,7 @@ def export(
 
     check_table_path(output)
     read = decisions_table if table is Table.DECISIONS else labels_table
-    with closing(open_journal(state)) as journal, task(f"Exporting {table}"):
+    with closing(open_journal(state, database)) as journal, task(f"Exporting {table}"):
         frame = read(journal, load_active_model(journal).schema)
         write_table(frame, output)
     print(f"Wrote {frame.height:,} {table} to {output}")

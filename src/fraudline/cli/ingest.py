@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fraudline.cli.options import Encoding, Labels
-from fraudline.cli.state import DEFAULT_STATE, State
+from fraudline.cli.state import DEFAULT_STATE, Database, State
 from fraudline.errors import InputError
 
 commands = typer.Typer()
@@ -34,6 +34,7 @@ def ingest(
         typer.Option(metavar="FILE", help="The detector, if the state folder has never been served."),
     ] = None,
     state: State = DEFAULT_STATE,
+    database: Database = None,
     encoding: Encoding = None,
 ) -> None:
     """Add past transactions or chargebacks to the service's history, without deciding. Safe to repeat."""
@@ -44,7 +45,7 @@ def ingest(
     from fraudline.service.models import load_active_model
     from fraudline.tables.places import masked
 
-    with control(state, create=model is not None) as service:
+    with control(state, database, create=model is not None) as service:
         if model:
             service.run("seed_model", path=str(model.resolve()))
         active = load_active_model(service.journal)

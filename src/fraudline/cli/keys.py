@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fraudline.cli.state import DEFAULT_STATE, State
+from fraudline.cli.state import DEFAULT_STATE, Database, State
 
 commands = typer.Typer()
 keys = typer.Typer(no_args_is_help=True, help="Add, list and revoke the service's API keys.")
@@ -25,27 +25,29 @@ def add(
         ),
     ] = None,
     state: State = DEFAULT_STATE,
+    database: Database = None,
 ) -> None:
     """Make a key, and print it this once."""
     from fraudline.service.commands import control
     from fraudline.service.keys import ORDINARY_SCOPES, new_key
 
     secret, key = new_key(name, scope or ORDINARY_SCOPES)
-    with control(state, create=True) as service:
+    with control(state, database, create=True) as service:
         service.run("add_key", key=key)
     print(
-        f"Added '{name}' to {state}, for {', '.join(key.scopes)}. It cannot be shown again.", file=sys.stderr
+        f"Added '{name}' to {service.journal.name}, for {', '.join(key.scopes)}. It cannot be shown again.",
+        file=sys.stderr,
     )
     print(secret)
 
 
 @keys.command("list")
-def list_keys(state: State = DEFAULT_STATE) -> None:
+def list_keys(state: State = DEFAULT_STATE, database: Database = None) -> None:
     """Show each key's name, scopes and dates."""
     from fraudline.service.journal.opening import open_journal
     from fraudline.service.journal.records import as_datetime
 
-    with closing(open_journal(state)) as journal:
+    with closing(open_journal(state, database)) as journal:
         stored = journal.api_keys()
     if not stored:
         print("There are no stored keys.")
@@ -57,10 +59,10 @@ def list_keys(state: State = DEFAULT_STATE) -> None:
 
 
 @keys.command()
-def revoke(name: Name, state: State = DEFAULT_STATE) -> None:
+def revoke(name: Name, state: State = DEFAULT_STATE, database: Database = None) -> None:
     """Stop a key from working, at once."""
     from fraudline.service.commands import control
 
-    with control(state) as service:
+    with control(state, database) as service:
         service.run("revoke_key", name=name)
     print(f"Revoked '{name}'.")

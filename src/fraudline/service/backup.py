@@ -1,38 +1,36 @@
-"""A consistent copy of a state folder, made while it is in use."""
+"""A consistent copy of a journal and its snapshots, made while they are in use."""
 
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
 from fraudline.errors import InputError
-from fraudline.service.journal.opening import open_journal
-from fraudline.service.models import tokenised_columns
-from fraudline.service.snapshots import Snapshots, sync
+from fraudline.service.journal.interface import Journal
+from fraudline.service.journal.opening import open_folder, refuse_url
+from fraudline.service.journal.shelf import FolderShelf, sync
+from fraudline.service.journal.sqlite import SqliteJournal
+from fraudline.service.moving import copy_snapshots, copy_tables
 
 
-def back_up(folder: Path, target: Path) -> list[str]:
-    """Make `target` a state folder that `serve` can start from. It appears whole or not at all.
-
-    Returns the columns for which serving it needs the tokenising secret.
-    """
+def back_up(journal: Journal, target: Path) -> None:
+    """Make `target` a state folder that `serve` can start from. It appears whole or not at all."""
+    refuse_url(target, "--output")
     if target.exists():
         raise InputError(f"{target} already exists. A backup goes to a new folder.")
     try:
-        with (
-            closing(open_journal(folder)) as journal,
-            tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch,
-        ):
-            needing_secret = tokenised_columns(journal)
-            copy = Path(scratch) / "state"
-            copy.mkdir(mode=0o700)
-            snapshots = Snapshots(folder)
-            with snapshots.pinned():
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
+            folder = Path(scratch) / "state"
+            folder.mkdir(mode=0o700)
+            with journal.shelf.pinned():
                 # Snapshots first, so that none is newer than the journal's copy.
-                snapshots.copy_to(copy)
-                journal.copy_to(copy)
-            sync(copy)
-            copy.rename(target)
+                copy_snapshots(journal.shelf, FolderShelf(folder))
+                if isinstance(journal, SqliteJournal):
+                    journal.copy_file_to(folder)
+                else:
+                    with closing(open_folder(folder, create=True)) as copy:
+                        copy_tables(journal, copy)
+            sync(folder)
+            folder.rename(target)
         sync(target.parent)
     except OSError as error:
         raise InputError(f"Cannot write the backup {target}: {error.strerror}.") from error
-    return needing_secret

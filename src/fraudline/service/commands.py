@@ -62,8 +62,8 @@ class Control:
 
 
 @contextmanager
-def control(folder: Path, *, create: bool = False) -> Iterator[Control]:
+def control(folder: Path, database: str | None = None, *, create: bool = False) -> Iterator[Control]:
     with ExitStack() as cleanup:
-        journal = open_journal(folder, create=create)
+        journal = open_journal(folder, database, create=create)
         cleanup.callback(journal.close)
         yield Control(folder, journal, cleanup)

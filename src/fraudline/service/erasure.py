@@ -1,7 +1,8 @@
-"""Erasing one person's data from the state folder."""
+"""Erasing one person's data from the journal, its snapshots and history."""
 
 from msgspec import Struct
 
+from fraudline.service import background
 from fraudline.service.journal.records import ERASURE, Entry, to_json
 from fraudline.service.ledger import Ledger
 from fraudline.service.models import detector_file, load_model
@@ -26,17 +27,20 @@ def erase(service: Service, column: str, value: str, thorough: bool) -> Erased:
         for model_id in journal.model_ids():
             detector = load_model(journal, model_id).detector
             if detector.history.erase(column, value):
-                files[model_id] = detector_file(detector, service.snapshots.folder)
+                files[model_id] = detector_file(detector, journal.shelf.scratch())
 
         def delete(ledger: Ledger) -> int:
             ids.extend(set(journal.ids_with(column, value, after=searched)).difference(ids))
             events = ledger.model.detector.history.erase(column, value)
             ledger.model.detector.history.build()
-            record = Entry(ERASURE, "", to_json({"column": column, "transactions": len(ids)}))
+            seqs = [entry.seq for entry in journal.about(ids)]
+            record = Entry(ERASURE, "", to_json({"column": column, "transactions": len(ids), "seqs": seqs}))
             journal.erase(ids, files, ledger.numbered([record])[0])
             return events
 
         events = service.writer.call(delete)
         service.take_snapshot()
-        service.snapshots.remove_all_but(service.model.id)
+        service.snapshots.remove_all_but(service.model.family)
+    background.forget(service, column, value)
+    service.console.index.catch_up()
     return Erased(len(ids), events, len(files), journal.scrub(thorough=thorough))

@@ -47,7 +47,7 @@ class Keyring:
     def __init__(self, journal: Journal, extra_secret: str | None = None) -> None:
         self._journal = journal
         self._extra = [_key(ENVIRONMENT_VARIABLE, extra_secret, ORDINARY_SCOPES)] if extra_secret else []
-        self._reload()
+        self.reload()
 
     def find(self, secret: bytes) -> Key | None:
         digest = _digest(secret)
@@ -69,7 +69,7 @@ class Keyring:
         if any(other.name == key.name and other.digest != key.digest for other in self._in_force):
             raise InputError(f"There is already a key named '{key.name}'. Revoke it, or choose another name.")
         self._journal.put_key(key)
-        self._reload()
+        self.reload()
 
     def revoke(self, name: str) -> None:
         keys = {key.name: key for key in self._journal.api_keys()}
@@ -78,9 +78,9 @@ class Keyring:
         key = keys[name]
         key.revoked = key.revoked or now()
         self._journal.put_key(key)
-        self._reload()
+        self.reload()
 
-    def _reload(self) -> None:
+    def reload(self) -> None:
         self._in_force = self._extra + [key for key in self._journal.api_keys() if key.revoked is None]
 
 

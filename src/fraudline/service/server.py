@@ -1,137 +1,143 @@
-"""Starting and stopping a server."""
+"""A server's life: standing by, writing, and starting over when it loses the database or its lock."""
 
 import gc
-import signal
-import socket
-import ssl
+import logging
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
-import uvicorn
-
 from fraudline.errors import InputError
-from fraudline.service import keys
+from fraudline.service import background, keys
 from fraudline.service.http.app import App
-from fraudline.service.http.protocol import Protocol
-from fraudline.service.journal.opening import open_journal
-from fraudline.service.ledger import Ledger
+from fraudline.service.http.front import Address, Front
+from fraudline.service.http.not_writer import REJOINING, STANDBY
+from fraudline.service.journal.opening import open_journal, refuse_url
 from fraudline.service.logs import log
 from fraudline.service.models import seed
+from fraudline.service.refusals import JournalUnavailable
 from fraudline.service.service import Service, Settings
+from fraudline.service.standby import Follower
 from fraudline.service.upkeep import Upkeep
 
-GRACE_SECONDS = 10
-# Longer than the minute for which load balancers usually keep a connection idle.
-KEEP_ALIVE_SECONDS = 75
-BACKLOG = 4096
+__all__ = ["Address", "serve"]
+
+# Gets the URL, then the first key and the console's first link if they have just been made.
+OnReady = Callable[[str, str | None, str | None], None]
+
+POLL_SECONDS = 0.1
+REJOIN_SECONDS = 0.5
+# Without the lock, requests in hand can only fail, and they do so at once.
+DRAIN_SECONDS = 1.0
 YOUNG_OBJECTS = 20_000
 
 
-@dataclass(frozen=True)
-class Address:
-    host: str = "127.0.0.1"
-    port: int = 8000
-    certificate: Path | None = None
-    private_key: Path | None = None
-
-
-def serve(
-    model: Path | None, settings: Settings, address: Address, on_ready: Callable[[str, str | None], None]
-) -> None:
-    """Run until SIGINT or SIGTERM. `on_ready` gets the URL, and the first key if one has just been made."""
-    started = time.monotonic()
-    _check_certificate(address)
-    with closing(open_journal(settings.folder, create=model is not None)) as journal:
-        if not journal.try_lock():
-            raise InputError(
-                f"{settings.folder} is in use by another server or command. It takes one writer."
-            )
-        with _bind(address) as listener:
-            if model:
-                seed(journal, model)
-            with Service(journal, settings, keys.environment_key()) as service:
-                service.writer.call(Ledger.restore)
-
-                def ready() -> None:
-                    url, seconds = _url(address, listener), round(time.monotonic() - started, 2)
-                    log(
-                        "serving",
-                        url=url,
-                        model=service.model.id,
-                        observing=settings.observe,
-                        seconds=seconds,
-                    )
-                    on_ready(url, service.keyring.make_first())
-
-                with Upkeep(service), service.explainer:
-                    _HttpServer(service, address, ready).run([listener])
+def serve(model: Path | None, settings: Settings, address: Address, on_ready: OnReady) -> None:
+    """Run until SIGINT or SIGTERM. `on_ready` is called once, when the server begins to listen."""
+    if model:
+        refuse_url(model, "MODEL")
+    # A standby would otherwise meet a bad option only as it took over.
+    background.check_options(settings)
+    with closing(Front(address)) as front:
+        _Server(model, settings, front, on_ready).run()
     log("stopped")
 
 
-class _HttpServer(uvicorn.Server):
-    def __init__(self, service: Service, address: Address, ready: Callable[[], None]) -> None:
-        config = uvicorn.Config(
-            App(service),
-            http=Protocol,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            backlog=BACKLOG,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=GRACE_SECONDS,
-            ssl_certfile=address.certificate,
-            ssl_keyfile=address.private_key,
-        )
-        super().__init__(config)
-        self._ready = ready
-        # Uvicorn raises a stop signal again once it has stopped. It must not cut off the last snapshot.
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, self.handle_exit)
+class _Server:
+    def __init__(self, model: Path | None, settings: Settings, front: Front, on_ready: OnReady) -> None:
+        self._model, self._settings, self._front, self._on_ready = model, settings, front, on_ready
+        self._since = time.monotonic()
+        self._last_trouble = ""
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        # What start-up built lives for good. Frozen, it is left out of every later collection's pause.
-        gc.collect()
-        gc.freeze()
-        # By default a collection would run several times in every group, over objects all still in use.
-        gc.set_threshold(YOUNG_OBJECTS)
-        await super().startup(sockets)
-        self._ready()
+    def run(self) -> None:
+        while not self._front.stopping:
+            try:
+                self._run_term()
+            except JournalUnavailable as error:
+                if not self._front.listening:
+                    raise
+                self._front.show(REJOINING)
+                if str(error) != self._last_trouble:
+                    log("journal unavailable", logging.ERROR, cause=str(error))
+                self._last_trouble = str(error)
+                time.sleep(REJOIN_SECONDS)
+
+    def _run_term(self) -> None:
+        """Nothing in memory outlasts a term, since another server may have changed anything in between."""
+        settings = self._settings
+        create = self._model is not None and not self._front.listening
+        with closing(open_journal(settings.folder, settings.database, create=create)) as journal:
+            first_in = journal.try_take_over()
+            if not (first_in or journal.shared):
+                raise InputError(
+                    f"{settings.folder} is in use by another server or command. It takes one writer."
+                )
+            self._front.bind()
+            service = Service(journal, settings, keys.environment_key())
+            follower = Follower(service)
+            if not first_in and not self._stand_by(service, follower):
+                return
+            if self._model:
+                seed(journal, self._model)
+            follower.finish()
+            if first_in:
+                _settle_heap()
+            service.keyring.reload()
+            with service, Upkeep(service), service.explainer:
+                self._write(service)
+
+    def _stand_by(self, service: Service, follower: Follower) -> bool:
+        """True once this server has the lock, and false if it is told to stop first."""
+        shown = False
+        while not self._front.stopping:
+            follower.follow()
+            if follower.warm and not shown:
+                _settle_heap()
+                self._show_standby(service)
+                shown = True
+            time.sleep(POLL_SECONDS)
+            if not self._front.stopping and service.journal.try_take_over():
+                self._since = time.monotonic()
+                return True
+        return False
+
+    def _show_standby(self, service: Service) -> None:
+        announced = self._front.listening
+        self._front.show(STANDBY)
+        self._log_role("standing by", service)
+        if not announced:
+            self._on_ready(self._front.url, None, None)
+
+    def _write(self, service: Service) -> None:
+        front, announced = self._front, self._front.listening
+        front.show(App(service))
+        try:
+            self._log_role("serving", service, observing=self._settings.observe)
+            if not announced:
+                link = service.console.people.first_link(front.url)
+                self._on_ready(front.url, service.keyring.make_first(), link)
+            while not (front.stopping or service.journal.lock_lost()):
+                time.sleep(POLL_SECONDS)
+        finally:
+            # Requests in hand need the writer's thread, which is about to end.
+            if service.journal.lock_lost() and not front.stopping:
+                log("lock lost", logging.ERROR)
+                self._since = time.monotonic()
+                front.show(REJOINING)
+                front.finish_requests(DRAIN_SECONDS)
+            else:
+                front.close()
+
+    def _log_role(self, event: str, service: Service, **fields: object) -> None:
+        seconds = round(time.monotonic() - self._since, 2)
+        log(event, url=self._front.url, model=service.model.id, **fields, seconds=seconds)
+        self._last_trouble = ""
 
 
-def _check_certificate(address: Address) -> None:
-    if address.certificate is None:
-        if address.private_key:
-            raise InputError("--tls-key needs --tls-cert.")
-        return
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(address.certificate, address.private_key)
-    except OSError as error:
-        raise InputError(
-            f"Cannot use the TLS certificate {address.certificate} and its key: {error}"
-        ) from error
-
-
-def _bind(address: Address) -> socket.socket:
-    """Not yet listening: a busy port fails early, and clients are refused until history is ready."""
-    listener = socket.socket(
-        socket.AF_INET6 if ":" in address.host else socket.AF_INET, proto=socket.IPPROTO_TCP
-    )
-    try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((address.host, address.port))
-    except OSError as error:
-        listener.close()
-        raise InputError(f"Cannot listen on {address.host} port {address.port}: {error.strerror}.") from error
-    return listener
-
-
-def _url(address: Address, listener: socket.socket) -> str:
-    host = f"[{address.host}]" if ":" in address.host else address.host
-    return f"{'https' if address.certificate else 'http'}://{host}:{listener.getsockname()[1]}"
+def _settle_heap() -> None:
+    """What start-up built lives for the whole term. Frozen, it is left out of every collection's pause."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+    # By default a collection would run several times in every group, over objects all still in use.
+    gc.set_threshold(YOUNG_OBJECTS)

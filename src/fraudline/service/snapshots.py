@@ -1,113 +1,71 @@
 """History as it stood at some entry of the log, so that a restart replays only what came after."""
 
 import logging
-import os
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager
 from typing import NamedTuple
-
-import filelock
 
 from fraudline.detector.archive import read_archive, write_archive
 from fraudline.errors import InputError
+from fraudline.service.journal.interface import Journal
 from fraudline.service.logs import log
 from fraudline.service.models import Model
 from fraudline.stored import State
 
 FORMAT = 1
-FOLDER = "snapshots"
-SUFFIX = ".snapshot"
-LOCK = "snapshots.lock"
 
 
 class Snapshot(NamedTuple):
-    model: str
+    family: str
     seq: int
     history: State
 
 
 class Snapshots:
-    """One file for each model, replaced in one step."""
+    """One for each family of models."""
 
-    def __init__(self, state_folder: Path) -> None:
-        self.folder = state_folder / FOLDER
+    def __init__(self, journal: Journal) -> None:
         self.seq = 0  # of the one last loaded or saved
-        self._lock_path = state_folder / LOCK
+        self._journal = journal
+        self._shelf = journal.shelf
 
     def prepare(self) -> None:
-        """Make the folder, and clear away what a killed process left half written."""
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        self._remove(path for path in self.folder.iterdir() if path.suffix != SUFFIX)
+        self._shelf.tidy()
 
     def save(self, snapshot: Snapshot) -> None:
-        write_archive(
-            {"format": FORMAT, "seq": snapshot.seq, "history": snapshot.history}, self._path(snapshot.model)
-        )
-        # Retention deletes entries on the strength of this file, so its new name must survive power loss too.
-        sync(self.folder)
+        with self._shelf.writing(snapshot.family) as path:
+            write_archive({"format": FORMAT, "seq": snapshot.seq, "history": snapshot.history}, path)
         self.seq = snapshot.seq
 
-    def load_into(self, model: Model, last_seq: int) -> int:
+    def load_into(self, model: Model) -> int:
         """Give the model its snapshot's history, and return the seq to replay from.
 
         The log is the record. A damaged snapshot costs only a longer replay, unless retention has
         deleted the log's start.
         """
         self.seq = 0
-        path = self._path(model.id)
-        if not path.exists():
+        file, name = self._shelf.open(model.family), self._shelf.describe(model.family)
+        if file is None:
             return 0
         try:
-            state = read_archive(path)
-        except InputError as error:
-            log("snapshot not used", logging.WARNING, cause=str(error))
+            with file:
+                state = read_archive(file)
+        except InputError:
+            log("snapshot not used", logging.WARNING, cause=f"{name} is damaged or cut off.")
             return 0
         if state["format"] > FORMAT:
-            raise InputError(f"{path} was written by a later release. Upgrade Fraudline.")
-        if state["seq"] > last_seq:
+            raise InputError(f"{name} was written by a later release. Upgrade Fraudline.")
+        if state["seq"] > self._journal.last_seq():
             raise InputError(
-                f"{path} is newer than the journal. If you put back an older journal, delete it."
+                f"{name} is newer than the journal. If you put back an older journal, delete it."
             )
         model.detector.history.restore(state["history"])
         self.seq = state["seq"]
         return self.seq
 
-    def remove_all_but(self, model_id: str) -> None:
-        self._remove(path for path in self.folder.iterdir() if path != self._path(model_id))
+    def remove_all_but(self, family: str) -> None:
+        for name in self._shelf.names():
+            if name != family:
+                self._shelf.remove(name)
 
-    def copy_to(self, state_folder: Path) -> None:
-        (state_folder / FOLDER).mkdir(mode=0o700)
-        for path in self.folder.glob(f"*{SUFFIX}"):
-            sync(shutil.copyfile(path, state_folder / FOLDER / path.name))
-
-    @contextmanager
-    def pinned(self) -> Iterator[None]:
-        """Held by a backup, and by whatever deletes log entries, so that a backup's two halves agree."""
-        try:
-            held = filelock.FileLock(self._lock_path).acquire(timeout=1)
-        except filelock.Timeout:
-            raise InputError("A backup or an erasure is under way. Try again when it has finished.") from None
-        with held:
-            yield
-
-    def _path(self, model_id: str) -> Path:
-        return self.folder / f"{model_id}{SUFFIX}"
-
-    @staticmethod
-    def _remove(paths: Iterable[Path]) -> None:
-        for path in list(paths):
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
-
-
-def sync(path: Path) -> None:
-    """Put a file, or a folder's list of names, on disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    def pinned(self) -> AbstractContextManager[None]:
+        return self._shelf.pinned()

@@ -2,14 +2,13 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from fraudline.service.journal.sql import COPY_ROWS, Rows, Run, Sql, Statement
 from fraudline.service.refusals import JournalUnavailable
-
-Statement = tuple[str, Sequence[Any]]
 
 BUSY_SECONDS = 10
 CACHED_STATEMENTS = 256
@@ -24,7 +23,7 @@ PRAGMAS = """
 """
 
 
-class Connections:
+class Connections(Sql):
     """Python's sqlite3 gives up the interpreter lock at every statement and row, and beside a busy event
     loop each return costs a wait. So callers on the hot path use few statements of many rows.
     """
@@ -41,16 +40,38 @@ class Connections:
         except sqlite3.Error as error:
             raise self._unavailable(error) from error
 
-    def value(self, sql: str, *parameters: Any) -> Any:
-        """The first column of the first row, or None."""
-        rows = self.read(sql, *parameters)
-        return rows[0][0] if rows else None
-
     def write(self, *statements: Statement) -> None:
-        """Commit all of these or none."""
-        with self.transaction() if len(statements) > 1 else self.exclusive() as connection:
+        with self._transaction() if len(statements) > 1 else self.exclusive() as connection:
             for sql, parameters in statements:
                 connection.execute(sql, parameters)
+
+    @contextmanager
+    def unfenced(self) -> Iterator[Run]:
+        with self._transaction() as connection:
+            yield lambda sql, parameters: connection.execute(sql, parameters).fetchall()
+
+    def tables(self) -> list[str]:
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+        return [name for (name,) in self.read(query)]
+
+    def dump(self, tables: Sequence[str]) -> Generator[Rows, None, None]:
+        try:
+            with closing(self._connect()) as connection:
+                connection.execute("BEGIN")
+                for table in tables:
+                    cursor = connection.execute(f"SELECT * FROM {table}")
+                    while rows := cursor.fetchmany(COPY_ROWS):
+                        yield Rows(table, [name for name, *_ in cursor.description], rows)
+        except sqlite3.Error as error:
+            raise self._unavailable(error) from error
+
+    def replace(self, tables: Sequence[str], parts: Iterable[Rows]) -> None:
+        with self._transaction() as connection:
+            for table in tables:
+                connection.execute(f"DELETE FROM {table}")
+            for table, columns, rows in parts:
+                places = ", ".join("?" * len(columns))
+                connection.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({places})", rows)
 
     @contextmanager
     def exclusive(self) -> Iterator[sqlite3.Connection]:
@@ -61,33 +82,36 @@ class Connections:
         except sqlite3.Error as error:
             raise self._unavailable(error) from error
 
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self.exclusive() as connection, connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
-
     def close(self) -> None:
         while self._by_thread:
             self._by_thread.popitem()[1].close()
 
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self.exclusive() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
     def _connection(self) -> sqlite3.Connection:
         thread = threading.get_ident()
         if thread not in self._by_thread:
-            connection = sqlite3.connect(
-                self._path,
-                timeout=BUSY_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-                cached_statements=CACHED_STATEMENTS,
-            )
-            try:
-                connection.executescript(PRAGMAS)
-            except sqlite3.Error:
-                connection.close()
-                raise
-            self._by_thread[thread] = connection
+            self._by_thread[thread] = self._connect()
         return self._by_thread[thread]
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path,
+            timeout=BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=CACHED_STATEMENTS,
+        )
+        try:
+            connection.executescript(PRAGMAS)
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
 
     def _unavailable(self, error: sqlite3.Error) -> JournalUnavailable:
         return JournalUnavailable(f"The journal {self._path.name} cannot be used: {error}.")

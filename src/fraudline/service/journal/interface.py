@@ -2,11 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from typing import ClassVar
 
 from fraudline.service.journal.records import Command, Entry, Key
+from fraudline.service.journal.shelf import Shelf
+from fraudline.service.journal.sql import Sql
 
 PAGE = 5_000
+
+# Each migration is its statements. An area's version is how many of them it has had.
+Migrations = Sequence[Sequence[str]]
 
 
 class Journal(ABC):
@@ -16,9 +21,31 @@ class Journal(ABC):
     Trouble with the database raises JournalUnavailable.
     """
 
+    # Whether a second server may stand by on it.
+    shared: ClassVar[bool] = False
+    name: str  # for messages: it holds no password
+    sql: Sql
+    shelf: Shelf
+
     @abstractmethod
     def try_lock(self) -> bool:
         """Become the one writer, unless another is. The lock ends with `close` or with the process."""
+
+    def try_take_over(self) -> bool:
+        """`try_lock` for a server. Where there are standbys, it may cut off a silent writer."""
+        return self.try_lock()
+
+    def lock_lost(self) -> bool:
+        """If so, this object can never write again."""
+        return False
+
+    def lock_in_doubt(self) -> bool:
+        """Whether another server may have taken over unnoticed."""
+        return False
+
+    @abstractmethod
+    def ensure_tables(self, area: str, migrations: Migrations) -> None:
+        """Bring one area's tables up to date, in one commit. It needs no lock."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -128,7 +155,3 @@ class Journal(ABC):
 
         Being thorough may keep the journal busy for minutes.
         """
-
-    @abstractmethod
-    def copy_to(self, folder: Path) -> None:
-        """Write a consistent copy, as the journal of a new state folder."""

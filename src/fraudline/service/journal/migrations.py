@@ -1,16 +1,12 @@
 """The SQLite journal's tables. A released migration is never edited: add another."""
 
-import sqlite3
-
-from fraudline.errors import InputError
-
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+MIGRATIONS = (
     (
         """CREATE TABLE log (
             kind TEXT NOT NULL, id TEXT NOT NULL, body TEXT NOT NULL,
             seq INTEGER PRIMARY KEY, arrived INTEGER NOT NULL, flag TEXT,
             score REAL, action TEXT, answered TEXT, reasons TEXT, rules TEXT, model TEXT,
-            route TEXT, features BLOB
+            route TEXT, features BLOB, shadow_rules TEXT, rules_version INTEGER, rule_reason TEXT
         )""",
         "CREATE INDEX log_by_id ON log (id)",
         "CREATE INDEX log_unexplained ON log (seq) WHERE reasons IS NULL AND kind = 'decision'",
@@ -25,18 +21,3 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
     ),
 )
-
-
-def version(connection: sqlite3.Connection) -> int:
-    found: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    if found > len(MIGRATIONS):
-        raise InputError(f"The journal has format {found}, which needs a later release. Upgrade Fraudline.")
-    return found
-
-
-def migrate(connection: sqlite3.Connection) -> None:
-    """Bring the tables up to date, inside the caller's transaction."""
-    for statements in MIGRATIONS[version(connection) :]:
-        for statement in statements:
-            connection.execute(statement)
-    connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -56,6 +56,9 @@ class Entry(Struct, gc=False):
     model: str | None = None
     route: str | None = None  # which of its models scored it, for a method that has several
     features: bytes | None = None  # FEATURE_TYPE, in the model's order
+    shadow_rules: str | None = None  # JSON list
+    rules_version: int | None = None
+    rule_reason: str | None = None  # why the deciding rule fired, kept until the model's reasons join it
 
 
 class Label(Struct, omit_defaults=True):

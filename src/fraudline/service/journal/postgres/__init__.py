@@ -1,0 +1,1 @@
+"""The journal in PostgreSQL, where several servers can share it."""

@@ -1,0 +1,50 @@
+"""SQL that runs unchanged on SQLite and PostgreSQL, with ? placeholders."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+Statement = tuple[str, Sequence[Any]]
+# Runs one statement, and returns its rows.
+Run = Callable[[str, Sequence[Any]], list[Any]]
+
+COPY_ROWS = 2_000
+
+
+class Rows(NamedTuple):
+    table: str
+    columns: list[str]
+    values: list[Any]
+
+
+class Sql(ABC):
+    @abstractmethod
+    def read(self, sql: str, *parameters: Any) -> list[Any]: ...
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.read(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    @abstractmethod
+    def write(self, *statements: Statement) -> None:
+        """Commit all of these or none. For the holder of the writer's lock only."""
+
+    @abstractmethod
+    def unfenced(self) -> AbstractContextManager[Run]:
+        """A transaction that needs no writer's lock, for migrations and commands. One runs at a time."""
+
+    @abstractmethod
+    def tables(self) -> list[str]: ...
+
+    @abstractmethod
+    def dump(self, tables: Sequence[str]) -> Generator[Rows, None, None]:
+        """These tables as they stood at one moment, a few rows at a time."""
+
+    @abstractmethod
+    def replace(self, tables: Sequence[str], parts: Iterable[Rows]) -> None:
+        """Empty these tables and fill them from a dump, in one commit."""
+
+    @abstractmethod
+    def close(self) -> None: ...
