@@ -202,3 +202,38 @@ def test_an_argument_wins_over_the_config_file(tmp_path):
     assert (options.review_rate, options.seed, options.costs.review) == (0.02, 9, 5)
     assert options.overrides.ignore == ("card",)
     assert options.method_named().steps[-1].settings["trees"] == 7
+
+
+@pytest.mark.parametrize("frauds_first", [False, True])
+def test_a_file_with_dates_only_and_sorted_by_label_does_not_leak_it(frauds_first):
+    noise = payments(signal=False).with_columns(
+        pl.col("time").dt.date(), merchant=pl.col("card").str.slice(-1)
+    )
+    noise = noise.sort("is_fraud", descending=frauds_first, maintain_order=True)
+    detector = fraudline.train(noise, entity=["merchant"], **QUICK)
+    assert detector.summary.assessment.metrics["roc_auc"] < 0.65
+    assert "shuffled" in notes_of(detector)
+
+
+def test_a_fraud_rate_that_falls_toward_the_end_is_named():
+    frame = payments(20_000)
+    reported_yet = np.random.default_rng(0).random(20_000) > np.linspace(-1, 1, 20_000)
+    frame = frame.with_columns(pl.col("is_fraud") * pl.Series(reported_yet))
+    assert "The fraud rate falls" in " ".join(build_dataset(frame, read_options()).notes)
+
+
+def test_a_span_too_short_for_its_label_delay_says_so():
+    assert "too short" in fraudline.train(payments(), label_delay="30d", **QUICK).summary.why_not_assessed
+
+
+def test_two_columns_that_usually_agree_are_compared():
+    frame = payments(signal=False)
+    billing = np.random.default_rng(0).integers(0, 30, frame.height)
+    shipping = (billing + frame["is_fraud"].to_numpy() * np.arange(frame.height) % 29) % 30
+    frame = frame.with_columns(
+        billing_country=pl.Series(billing).cast(str) + "k",
+        shipping_country=pl.Series(shipping).cast(str) + "k",
+    )
+    summary = fraudline.train(frame, **QUICK).summary
+    assert summary.assessment.metrics["average_precision"] > 0.9
+    assert "billing_country differs from shipping_country" in summary.alerts[0].reasons

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudline.detector.labels import Timing, time_labels
+from fraudline.detector.labels import Timing, ties_follow_labels, time_labels
 from fraudline.detector.options import Options
 from fraudline.detector.training_table import TrainingTable
 from fraudline.errors import InputError
@@ -106,6 +106,8 @@ def dataset_from_clean(
 
 
 def dataset_of(table: TrainingTable, options: Options, recent: int, most_legitimate: int) -> Dataset:
+    if table.schema.time and ties_follow_labels(table.events):
+        table.shuffle_ties()
     source, schema, events, notes = table.source, table.schema, table.events, list(table.notes)
     frauds = int((events.whole[:, LABEL] == FRAUD).sum())
     timing = time_labels(events, schema.clock, options.label_delay, from_file=options.labels is not None)
@@ -172,7 +174,9 @@ def with_all_categories(dataset: Dataset, method: Method) -> Dataset:
     if not dataset.featurizer.rows.edges[-1] and not dataset.schema.categories:
         return dataset
     sample = dataset.sample(np.arange(len(dataset.y)), method)
-    rows = RowPlan.fit(dataset.featurizer.reader, dataset.events.take(sample))
+    rows = RowPlan.fit(
+        dataset.featurizer.reader, dataset.events.take(sample), dataset.featurizer.rows.measures
+    )
     X = dataset.X.copy()
     worth = rows.fill(dataset.events, X)
     return replace(dataset, featurizer=replace(dataset.featurizer, rows=rows), X=X, worth=worth)

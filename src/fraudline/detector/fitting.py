@@ -12,10 +12,11 @@ from fraudline.detector.options import Options
 from fraudline.detector.policy import Policy
 from fraudline.detector.scorer import Scorer
 from fraudline.errors import InputError
-from fraudline.evaluation.assessment import Scored
+from fraudline.evaluation.assessment import LEAST_FRAUDS, Scored
 from fraudline.evaluation.splits import hold_out
 from fraudline.explain.shapley import is_quick
 from fraudline.features.events import LABEL, EventReader, Events
+from fraudline.features.timespans import in_words
 from fraudline.models.pipeline import Method, fit_pipeline
 
 _BACKGROUND_ROWS = 16
@@ -54,9 +55,13 @@ def fit_and_test(dataset: Dataset, method: Method, options: Options) -> Trial:
 
 
 def why_not_testable(dataset: Dataset) -> str:
+    frauds, clock = int(dataset.y.sum()), dataset.schema.clock
+    if frauds < 2 * LEAST_FRAUDS or clock is None:
+        return f"Too few frauds to evaluate: {dataset.source} has {frauds:,} with mature labels."
+    lag, span = (in_words(length, clock) for length in (dataset.timing.lag, np.ptp(dataset.events.time)))
     return (
-        f"Too few frauds to evaluate: {dataset.source} has {int(dataset.y.sum()):,} with mature labels, and too few "
-        "of them come a full label delay before its last fifth."
+        f"The data is too short to evaluate. Labels take {lag} to come, and a test must begin that long after "
+        f"the frauds that are learned from, but the mature rows span only {span}. Export a longer period."
     )
 
 

@@ -17,7 +17,7 @@ from fraudline.tables.places import quoted
 
 LONGEST_DEFAULT_DELAY = 7 * DAY
 MATURE_SHARE = 0.95
-_FRAUDS_TO_JUDGE_SILENCE = 10
+_FRAUDS_TO_JUDGE = 10
 _LONGEST_DELAY = 2**58
 _UNITS = {"ms": SECOND // 1000, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _DELAY = re.compile(
@@ -108,7 +108,7 @@ def time_labels(events: Events, clock: str | None, delay: Any, *, from_file: boo
             "taken to be still awaiting their labels, and are neither learned from nor tested on."
         )
         mature_until = silent_from
-    elif fall := _fall_in_rate(label[(time <= mature_until) & (label >= GOOD)]):
+    if fall := _fall_in_rate(label[(time <= mature_until) & (label >= GOOD)]):
         notes.append(fall)
     return Timing(max(lag, 1), by_report, mature_until, tuple(notes))
 
@@ -133,7 +133,7 @@ def parse_delay(delay: Any, clock: str) -> int:
 def _labels_stop(time: np.ndarray, label: np.ndarray, mature_until: int, *, always: bool) -> int | None:
     """The last fraud's time, if the silence after it is far longer than any before and so cannot be chance."""
     frauds = np.flatnonzero(label[label >= GOOD] == FRAUD)
-    if len(frauds) < (1 if always else _FRAUDS_TO_JUDGE_SILENCE):
+    if len(frauds) < (1 if always else _FRAUDS_TO_JUDGE):
         return None
     labelled_time = time[label >= GOOD]
     silence = np.searchsorted(labelled_time, mature_until, side="right") - frauds[-1]
@@ -151,10 +151,24 @@ def _fall_in_rate(labels: np.ndarray) -> str | None:
     silence = int(labels[::-1].argmax())
     if silence >= max(len(labels) / 10, 4 / labels.mean()):
         return f"There is no fraud label among the newest {silence:,} mature rows. {advice}"
-    recent = max(1, len(labels) // 10)
-    before, lately = labels[:-recent].mean(), labels[-recent:].mean()
-    if before * recent < 20 or lately > before / 2:
+    half, recent = len(labels) // 2, max(1, len(labels) // 5)
+    before, lately = labels[:half].mean(), labels[-recent:].mean()
+    # Fewer frauds by a third, and by three standard deviations.
+    if lately > before * 2 / 3 or (before - lately) * recent <= 3 * np.sqrt(before * recent):
         return None
     return (
-        f"The fraud rate falls from {before:.2%} to {lately:.2%} in the newest tenth of mature rows. {advice}"
+        f"The fraud rate falls from {before:.2%} in the older half of the mature rows to {lately:.2%} in the newest "
+        f"fifth. Frauds that are not yet reported would be learned and tested as legitimate. {advice}"
     )
+
+
+def ties_follow_labels(events: Events) -> bool:
+    """Whether rows that share a time are sorted by label, so that counting earlier ones would give it away."""
+    time, label = events.time, events.whole[:, LABEL]
+    frauds, good = np.flatnonzero(label == FRAUD), np.flatnonzero(label == GOOD)
+    first, end = (np.searchsorted(time[good], time[frauds], side=side) for side in ("left", "right"))
+    tied = end > first
+    if tied.sum() < _FRAUDS_TO_JUDGE:
+        return False
+    share_before = ((np.searchsorted(good, frauds) - first)[tied] / (end - first)[tied]).mean()
+    return not 0.02 < share_before < 0.98

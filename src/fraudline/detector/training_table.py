@@ -45,6 +45,19 @@ class TrainingTable:
         self.events = self._reader.from_frame(clean, self._labels)
         self.weight = clean[schema.weight].fill_null(1).to_numpy() if schema.weight else np.ones(clean.height)
 
+    def shuffle_ties(self) -> None:
+        """Put rows that share a time in an order that says nothing of their labels."""
+        order = np.lexsort((self.events.fingerprints(), self.events.time))
+        self._clean, self.events, self.weight = (
+            self._clean[order],
+            self.events.take(order),
+            self.weight[order],
+        )
+        self._labels = None if self._labels is None else self._labels[order]
+        self.notes.append(
+            "Rows that share a time were sorted by label, which would give it away, so they are shuffled."
+        )
+
     def sample(self, rows: np.ndarray) -> np.ndarray:
         """As many of the rows as can be held, to choose features by."""
         return rows

@@ -47,6 +47,12 @@ ROW_PHRASES = {
         "{column}, {other} or the amount is blank",
         "{column} and {other} differ by exactly the amount",
     ),
+    "SAME": Phrase(
+        "whether {column} matches {other}",
+        "{column} is the same as {other}",
+        "{column} or {other} is blank",
+        "{column} differs from {other}",
+    ),
     "CODE": Phrase("{column}", "{column} is {cell}", _BLANK, topic="category"),
     "SHARE": Phrase(
         "how common the {column} is",

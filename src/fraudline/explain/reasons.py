@@ -130,7 +130,7 @@ class _Values(dict[str, Any]):
             case "before":
                 return "before" if value > 0 else "after"
             case "percent":
-                return f"{value:.0%}" if value >= 0.095 else f"{100 * value:.2g}%"
+                return f"{value:,.0%}" if abs(value) >= 0.095 else f"{100 * value:.2g}%"
             case "duration":
                 return in_words(value * SECOND, self._clock)
             case "days":

@@ -21,6 +21,7 @@ from fraudline.stored import State
 MOST_CODES = 100
 LEAST_SIGHTINGS = 5
 MOST_MONEY_PAIRED = 4
+MOST_COMPARISONS = 10
 _ARRAYS = ("edges", "values", "codes", "shares", "scales")
 
 
@@ -37,6 +38,7 @@ class Reading(IntEnum):
     CHANGE_LESS_AMOUNT = 7
     CODE = 8
     SHARE = 9
+    SAME = 10
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,13 @@ class RowPlan:
     scales: np.ndarray
 
     @classmethod
-    def fit(cls, reader: EventReader, training: Events) -> Self:
+    def fit(cls, reader: EventReader, training: Events, measures: tuple[RowMeasure, ...] = ()) -> Self:
+        """Given `measures`, it learns only the categories' values."""
+        measures = measures or (*_measures(reader), *_comparisons(reader, training))
         columns = [_vocabulary(reader, name, training) for name in reader.keys]
         columns = columns or [_vocabulary(reader, None, training)]
         edges = np.cumsum([0, *(len(column[0]) for column in columns)])
-        return cls(reader, tuple(_measures(reader)), edges, *map(np.concatenate, zip(*columns, strict=True)))
+        return cls(reader, measures, edges, *map(np.concatenate, zip(*columns, strict=True)))
 
     def features(self) -> list[Feature]:
         schema = self.reader.schema
@@ -160,6 +164,18 @@ def _measures(reader: EventReader) -> Iterator[RowMeasure]:
             yield from (RowMeasure("CODE", name), RowMeasure("SHARE", name))
 
 
+def _comparisons(reader: EventReader, training: Events) -> list[RowMeasure]:
+    """Pairs of columns that usually agree but not always, as billing and shipping countries do."""
+    sample = training.whole[:: len(training.whole) // 2000 + 1, FIRST_KEY:]
+    varied = [place for place in range(len(reader.keys)) if len(np.unique(sample[:, place])) > 3]
+    found = []
+    for one, other in combinations(varied, 2):
+        filled = (sample[:, one] != 0) & (sample[:, other] != 0)
+        if filled.sum() / 2 < (sample[filled, one] == sample[filled, other]).sum() < filled.sum():
+            found.append(RowMeasure("SAME", reader.keys[one], reader.keys[other]))
+    return found[:MOST_COMPARISONS]
+
+
 @compiled
 def _look_up(edges: np.ndarray, values: np.ndarray, column: int, key: int) -> int:
     low, high = edges[column], edges[column + 1]
@@ -212,6 +228,9 @@ def _fill(
                 value = np.rint((abs(real[row, column] - real[row, other]) - amount) * 1e4) / 1e4 * scale
             elif whole[row, FIRST_KEY + column] == 0:
                 value = np.nan
+            elif reading == Reading.SAME.value:
+                key = whole[row, FIRST_KEY + other]
+                value = np.nan if key == 0 else 1.0 if key == whole[row, FIRST_KEY + column] else 0.0
             else:
                 known = _look_up(edges, values, column, whole[row, FIRST_KEY + column])
                 value = 0.0 if known < 0 else codes[known] if reading == Reading.CODE.value else shares[known]
