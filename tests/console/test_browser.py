@@ -11,7 +11,7 @@ expect.set_options(timeout=60_000)
 def test_an_alert_is_reviewed_by_keyboard_and_its_label_reaches_the_api(
     server, page, sign_in, analyst, alert
 ):
-    id = alert(amount=1e13)["transaction_id"]
+    id = alert(amount=1e15)["transaction_id"]
     sign_in(analyst)
     page.goto("/queue")
     page.keyboard.press("j")

@@ -44,6 +44,12 @@ def value_text(value: Any, column: Column) -> str:
     return _TOKEN_DIGEST.sub("", value) if column.tokenised else without_cards(value)
 
 
+def sentence(text: str) -> str:
+    """A reason, with a capital unless it starts with a column's name."""
+    text = without_cards(text)
+    return text[0].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
+
+
 def money(amount: float | None, currency: str | None = None, decimals: int = 2) -> str:
     return NO_VALUE if amount is None else f"{amount:z,.{decimals}f} {without_cards(currency or '')}".rstrip()
 

@@ -1,11 +1,13 @@
 """What helps to judge a decision: the score's make-up, the payer's habits, its timeline and its links."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
 
 from fraudline.features.plan import Measure
+from fraudline.features.timespans import SECOND
 from fraudline.service.console.payments import Payment, payments_at
 from fraudline.service.journal.records import FEATURE_TYPE
 from fraudline.service.models import Model
@@ -13,10 +15,11 @@ from fraudline.service.service import Service
 
 WATERFALL_STEPS = 8
 UNUSUAL_MULTIPLE = 3
+NEW_SHARE_OF_WINDOW = 1 / 30
 LATER_SHOWN, EARLIER_SHOWN = 6, 14
 # Links are drawn from this many of a busy entity's latest transactions.
 LINKS_FROM = 20_000
-_HABITS = ("COUNT", "TIMES_MEAN", "SHARE_AT_HOUR", "TOGETHER", "SHARE_TOGETHER")
+_SHARES = ("SHARE_AT_HOUR", "TOGETHER", "SHARE_TOGETHER")
 
 
 class Step(Struct):
@@ -87,20 +90,30 @@ def habits(model: Model, payment: Payment) -> Habits:
     """The payment against its payer's past, as history stood when it was decided."""
     featurizer, features = model.detector.featurizer, _features(payment).tolist()
     longest = max(featurizer.history.windows, default=0)
-    own = [
-        (measure, place)
+    places = {
+        (measure.statistic, measure.other): place
         for place, measure in enumerate(featurizer.measures)
         if isinstance(measure, Measure) and (measure.entity, measure.window) == (model.schema.payer, longest)
-    ]
-    values = {measure.statistic: features[place] for measure, place in own}
-    found = []
-    for measure, place in own:
-        value, is_blank = features[place], measure.other and payment.row.get(measure.other) is None
-        is_telling = measure.statistic == "COUNT" or (values.get("COUNT") and not is_blank)
-        if measure.statistic in _HABITS and is_telling and not np.isnan(value):
-            is_broken = value >= UNUSUAL_MULTIPLE if measure.statistic == "TIMES_MEAN" else value == 0
-            found.append(Habit(model.detector.wording.sentence(place, value, payment.row), is_broken))
-    multiple = values.get("TIMES_MEAN", np.nan)
+    }
+
+    def value(statistic: str, other: str | None = None) -> float:
+        return features[places[statistic, other]] if (statistic, other) in places else math.nan
+
+    def habit(statistic: str, other: str | None, is_broken: bool) -> Habit:
+        place = places[statistic, other]
+        return Habit(model.detector.wording.sentence(place, features[place], payment.row), is_broken)
+
+    found = [habit("COUNT", None, value("COUNT") == 0)] if value("COUNT") >= 0 else []
+    multiple = value("TIMES_MEAN")
+    if multiple >= 0:
+        found.append(habit("TIMES_MEAN", None, multiple >= UNUSUAL_MULTIPLE))
+    for statistic, other in places if value("COUNT") > 0 else ():
+        if statistic in _SHARES and (other is None or payment.row.get(other) is not None):
+            # A thief's earlier payments of the same day make no habit.
+            if value("SINCE_FIRST_TOGETHER", other) * SECOND < NEW_SHARE_OF_WINDOW * longest:
+                found.append(habit("SINCE_FIRST_TOGETHER", other, True))
+            else:
+                found.append(habit(statistic, other, value(statistic, other) == 0))
     return Habits(found, payment.amount / multiple if payment.amount and multiple > 0 else None)
 
 

@@ -43,6 +43,7 @@ def _environment() -> Environment:
         age=display.age,
         chance=display.chance,
         moment=display.moment,
+        sentence=display.sentence,
         money=display.money,
         value_text=display.value_text,
         without_cards=display.without_cards,
