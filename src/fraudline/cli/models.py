@@ -47,16 +47,14 @@ def compare(
     database: Database = None,
 ) -> None:
     """Judge the challenger against the active model, on a later period that neither learned from."""
-    from fraudline.service.learning.worker import step_aside
-
-    step_aside()
+    from fraudline.progress import task
     from fraudline.service.audit import command_actor
     from fraudline.service.commands import control
-    from fraudline.service.journal.opening import open_journal
-    from fraudline.service.learning.checking import check
+    from fraudline.service.learning.checking import Checked
+    from fraudline.service.learning.worker import Worker
 
-    with closing(open_journal(state, database)) as journal:
-        checked = check(journal)
+    with task("Comparing"):
+        checked = Worker(state, database).run("check", Checked)
     if checked.comparison is None:
         raise InputError("No model is in shadow. Run `fraudline retrain` or `fraudline models shadow`.")
     print(checked.comparison.explanation)

@@ -1,6 +1,5 @@
 """`fraudline retrain`."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -31,18 +30,16 @@ def retrain(
 
     The new model goes into shadow. The active one goes on deciding.
     """
-    from fraudline.service.learning.worker import step_aside
-
-    step_aside()
+    from fraudline.progress import task
     from fraudline.service.audit import command_actor
     from fraudline.service.commands import control
-    from fraudline.service.journal.opening import open_journal
     from fraudline.service.learning import sources
-    from fraudline.service.learning.retraining import learn
+    from fraudline.service.learning.retraining import Retrained
+    from fraudline.service.learning.worker import Worker
 
     named = sources.named(data, labels)
-    with closing(open_journal(state, database)) as journal:
-        retrained = learn(journal, named or sources.remembered(journal))
+    with task("Retraining"):
+        retrained = Worker(state, database).run("retrain", Retrained, original=named)
     with control(state, database) as service:
         id = service.run("adopt_model", actor=command_actor(), retrained=retrained, original=named)
     print(*retrained.notes, sep="\n")

@@ -39,7 +39,7 @@ class Background:
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         runner = Runner(service)
-        self._stops = [runner.stop]
+        self._stops = [runner.worker.stop]
         self._repeat("learning", runner.step, TICK_SECONDS)
         self._repeat("rates", RateWatch(service).look, TICK_SECONDS)
         sources.remember(journal, "serve", sources.named(settings.data, settings.labels))

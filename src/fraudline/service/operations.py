@@ -64,7 +64,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         ingest_events,
         ingest_labels,
         erase,
-        *oversight.OPERATIONS, *console.OPERATIONS,
+        *oversight.OPERATIONS,
+        *console.OPERATIONS,
     )
 }
 

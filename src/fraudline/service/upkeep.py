@@ -48,7 +48,12 @@ def snapshot_if_due(service: Service) -> bool:
 class Upkeep:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._chores = [Chore(run_next_command, 0), Chore(snapshot_if_due, 0), Chore(expire_some, 5), Chore(index_some, 0.25)]
+        self._chores = [
+            Chore(run_next_command, 0),
+            Chore(snapshot_if_due, 0),
+            Chore(expire_some, 5),
+            Chore(index_some, 0.25),
+        ]
         self._background = Background(service)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)

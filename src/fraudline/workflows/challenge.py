@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from fraudline.evaluation.metrics import average_precision
 from fraudline.evaluation.money import APPROVE, DECLINE
 from fraudline.features.events import FRAUD, GOOD, UNKNOWN
 
@@ -48,6 +49,7 @@ def challenge(
     """
     known = truth != UNKNOWN
     blocked = ~known & (champion.action == DECLINE)
+    let_through = blocked & (challenger.action == APPROVE)
     found = Comparison(
         champion=champion.id,
         challenger=challenger.id,
@@ -55,17 +57,20 @@ def challenge(
         frauds=int((truth == FRAUD).sum()),
         unknown_share=float(weight[~known].sum() / weight.sum()) if len(truth) else 0.0,
         blocked=int(blocked.sum()),
-        let_through=int((blocked & (challenger.action == APPROVE)).sum()),
+        let_through=int(let_through.sum()),
     )
     if min(found.frauds, (truth == GOOD).sum()) >= LEAST_FRAUDS:
         _judge(found, truth[known], champion.score[known], challenger.score[known], weight[known])
+    # Each counts by its chance of being fraud, since a better model rightly approves some doubtful declines.
+    forgets = champion.score[let_through].sum() > MOST_LET_THROUGH * champion.score[blocked].sum()
+    if found.verdict == "wins" and forgets:
+        found.verdict = "forgets"
     found.explanation = f"{_in_words(found)} The truth is unknown for {found.unknown_share:.1%} of rows."
     return found
 
 
 def _judge(found: Comparison, y: np.ndarray, old: np.ndarray, new: np.ndarray, weight: np.ndarray) -> None:
     # A server that only reads comparisons should not load SciPy.
-    from fraudline.evaluation.metrics import average_precision
     from fraudline.evaluation.significance import paired_gaps
 
     (gap,) = paired_gaps(y, {"champion": old, "challenger": new}, "average_precision", weight)
@@ -74,10 +79,8 @@ def _judge(found: Comparison, y: np.ndarray, old: np.ndarray, new: np.ndarray, w
     found.p = gap.p
     if gap.p >= SIGNIFICANCE_LEVEL:
         found.verdict = "unclear"
-    elif gap.ahead == "champion":
-        found.verdict = "loses"
     else:
-        found.verdict = "forgets" if found.let_through > MOST_LET_THROUGH * found.blocked else "wins"
+        found.verdict = "wins" if gap.ahead == "challenger" else "loses"
 
 
 def _in_words(found: Comparison) -> str:

@@ -17,6 +17,7 @@ from fraudline.detector.detector import Detector
 from fraudline.detector.labels import Timing, time_labels
 from fraudline.detector.options import Options
 from fraudline.detector.training import train_on
+from fraudline.evaluation.money import DECLINE
 from fraudline.evaluation.splits import split_at_random, split_in_time
 from fraudline.features.events import FRAUD, GOOD, LABEL, REPORTED, UNKNOWN
 from fraudline.features.rows import RowPlan
@@ -24,6 +25,8 @@ from fraudline.features.timespans import SECOND, latest_believable
 from fraudline.workflows.samples import Labelled, read_labelled
 
 _EVENTS_AT_ONCE = 100_000
+# A handful of known rows must not stand for any number of blocked ones.
+_MOST_BOOST = 20
 
 
 @dataclass(frozen=True)
@@ -81,12 +84,37 @@ def draw(truth: np.ndarray, share: float, seed: int) -> np.ndarray:
 
 
 def retrain(
-    detector: Detector, lessons: Lessons, *, share: float, source: str, notes: Sequence[str] = ()
+    detector: Detector,
+    lessons: Lessons,
+    *,
+    share: float,
+    blocked: int,
+    source: str,
+    notes: Sequence[str] = (),
 ) -> Detector:
-    """`lessons` holds both classes, and `share` of the legitimate rows. The result has no history of its own."""
+    """The result has no history of its own.
+
+    `lessons` holds both classes, and `share` of the legitimate rows. `blocked` counts the rows that are missing
+    from it because they were declined, as this detector would decline them.
+    """
     options = options_of(detector)
     dataset = _dataset(detector, lessons, share, options.seed, source, tuple(notes))
+    dataset = replace(dataset, weight=_standing_for_blocked(detector, dataset, blocked))
     return train_on(dataset, options.method_named(), options)
+
+
+def _standing_for_blocked(detector: Detector, dataset: Dataset, blocked: int) -> np.ndarray:
+    """Weights by which the known rows that the detector would decline stand for the blocked ones too.
+
+    Otherwise a pattern that we stop would grow rarer with each retraining, and in the end be forgotten.
+    """
+    if not blocked:
+        return dataset.weight
+    X, scorer = dataset.X.copy(), detector.scorer
+    worth = detector.featurizer.rows.fill(dataset.events, X)
+    alike = scorer.policy.actions(scorer.score(X), worth) == DECLINE
+    boost = min(1 + blocked / max(dataset.weight[alike].sum(), 1), _MOST_BOOST)
+    return np.where(alike, boost * dataset.weight, dataset.weight)
 
 
 def _dataset(

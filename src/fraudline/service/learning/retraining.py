@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from fraudline.detector.detector import Detector
 from fraudline.errors import InputError
+from fraudline.evaluation.money import DECLINE
 from fraudline.features.events import FRAUD, GOOD, ID, LABEL, REPORTED, UNKNOWN
 from fraudline.features.timespans import in_words
-from fraudline.progress import task
 from fraudline.service.journal.interface import Journal
 from fraudline.service.learning import sources
 from fraudline.service.learning.samples import sample_of
@@ -37,8 +37,7 @@ def learn(journal: Journal, original: sources.Original | None, *, only_if_new: b
 
     champion = load_model(journal, active_id(journal), with_history=False)
     detector, options = champion.detector, options_of(champion.detector)
-    with task("Reading the journal"):
-        past = read_past(journal, champion)
+    past = read_past(journal, champion)
     known = past.rows.filter(pl.col("truth") != UNKNOWN)
     if only_if_new and not (known["time"] > detector.learned["last"]).any():
         raise InputError("No labels have matured since the active model was trained.")
@@ -52,14 +51,17 @@ def learn(journal: Journal, original: sources.Original | None, *, only_if_new: b
     if share < 1:
         notes.append(f"Every fraud is used, and a weighted {share:.0%} of the good payments.")
 
-    with task("Computing history"):
-        chosen = known.filter(draw(truths[0], share, options.seed))
-        sample = sample_of(journal, champion, chosen)
-        parts = [Lessons(sample.rows, sample.features, sample.truth, chosen["reported"].to_numpy())]
-        if table:
-            parts.insert(0, lessons_of(detector, table, draw(table.truth, share, options.seed + 1)))
+    chosen = known.filter(draw(truths[0], share, options.seed))
+    sample = sample_of(journal, champion, chosen)
+    parts = [Lessons(sample.rows, sample.features, sample.truth, chosen["reported"].to_numpy())]
+    if table:
+        parts.insert(0, lessons_of(detector, table, draw(table.truth, share, options.seed + 1)))
+    unknown = past.rows.filter("mature", action="decline", truth=UNKNOWN)
+    blocked = int((sample_of(journal, champion, unknown).action == DECLINE).sum())
     source = f"{Path(table.source).name} and the journal" if table else "the journal"
-    challenger = retrain(detector, Lessons.joined(parts), share=share, source=source, notes=notes)
+    challenger = retrain(
+        detector, Lessons.joined(parts), share=share, blocked=blocked, source=source, notes=notes
+    )
     challenger.about |= {"family": champion.family, "parent": champion.id}
     assert challenger.summary
     # The report is stored for good, so it lists no transactions, which erasure could not reach.

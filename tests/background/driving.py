@@ -1,0 +1,76 @@
+"""A service in this process, fed as a client would feed it."""
+
+from contextlib import closing, contextmanager
+from functools import partial
+
+import polars as pl
+from service.running import bodies as labelled_bodies
+
+from fraudline.service.deciding import decide
+from fraudline.service.journal.opening import open_journal
+from fraudline.service.journal.records import CHARGEBACK, DECISION, Entry, Label, to_json
+from fraudline.service.labels import add_labels
+from fraudline.service.learning import results, sources
+from fraudline.service.learning.checking import check
+from fraudline.service.learning.retraining import learn
+from fraudline.service.ledger import Ledger
+from fraudline.service.models import seed
+from fraudline.service.service import Service, Settings
+from fraudline.service.transactions import Transaction, fresh_id
+
+
+def bodies(frame):
+    return labelled_bodies(frame.drop("pattern"))
+
+
+@contextmanager
+def embedded(folder, model, **settings):
+    with closing(open_journal(folder, create=True)) as journal:
+        assert journal.try_lock()
+        seed(journal, model)
+        with Service(journal, Settings(folder, **settings)) as service:
+            service.writer.call(Ledger.restore)
+            yield service
+
+
+class Driver:
+    def __init__(self, service):
+        self.service = service
+        self.journal = service.journal
+
+    def decide(self, rows):
+        model = self.service.model
+        clean = map(model.clean, bodies(rows) if isinstance(rows, pl.DataFrame) else rows)
+        transactions = [
+            Transaction(row, Entry(DECISION, row.get(model.schema.id) or fresh_id(), to_json(row)))
+            for row in clean
+        ]
+        return self.service.writer.call(partial(decide, requests=[transactions]))[0]
+
+    def label(self, labels):
+        return self.service.writer.call(partial(add_labels, labels=labels))
+
+    def live_through(self, payments, everything):
+        """Decide on payments, and report each fraud when its chargeback comes. A declined one draws none."""
+        decisions = []
+        for part in payments.iter_slices(500):
+            decisions += self.decide(part)
+            due = everything.filter(pl.col("reported_at") <= part["time"][-1])
+            declined = {
+                it.id
+                for it in self.journal.about(due["transaction_id"].to_list())
+                if it.answered == "decline"
+            }
+            reports = due.select("transaction_id", pl.col("reported_at").dt.epoch()).iter_rows()
+            self.label(
+                [(id, Label(True, CHARGEBACK, reported=at)) for id, at in reports if id not in declined]
+            )
+        return decisions
+
+    def retrain(self, data=None):
+        return results.adopt(self.service, "tester", learn(self.journal, sources.named(data, None)))
+
+    def check(self, *, promote=False):
+        checked = check(self.journal)
+        results.take_check(self.service, "tester", checked, promote=promote)
+        return checked

@@ -1,0 +1,239 @@
+import numpy as np
+import polars as pl
+import pytest
+from background.driving import Driver, bodies, embedded
+
+import fraudline
+from fraudline.errors import InputError
+from fraudline.features.events import FRAUD, GOOD, UNKNOWN, key_of
+from fraudline.service import audit
+from fraudline.service.background import forget
+from fraudline.service.journal.records import ANALYST, CHARGEBACK, Label, Outcome
+from fraudline.service.labels import add_outcomes
+from fraudline.service.learning.samples import sample_of
+from fraudline.service.learning.truth import read_past
+from fraudline.service.models import load_model
+from fraudline.service.registry import store, switching
+from fraudline.service.rulebook import editing
+from fraudline.service.rulebook.store import mined
+from fraudline.service.service import Service
+from fraudline.workflows.challenge import Contender, challenge
+
+
+@pytest.fixture(scope="module")
+def worse_model(stream, original):
+    """It has other history windows than the first model, and labels that mean nothing."""
+    path = original.with_name("worse.fl")
+    rows = stream[6_000:11_000].drop("pattern", "reported_at")
+    fraudline.train(rows.with_columns(pl.col("is_fraud").shuffle(seed=0))).save(path)
+    return path
+
+
+def test_what_counts_as_truth(drive, later):
+    driver = drive()
+    editing.put_rule(driver.service, "ann", {"name": "no", "when": "amount = 7.77", "action": "decline"})
+    declined = ["declined", "declined but good", "declined but fraud", "declined but settled"]
+    approved = ["silent", "charged back", "overruled", "withdrawn", "refused by the issuer"]
+    first = bodies(later[:1])[0]
+    driver.decide([first | {"transaction_id": id, "amount": 7.77, "card_id": id} for id in declined])
+    driver.decide([first | {"transaction_id": id, "amount": 8, "card_id": id} for id in approved])
+    driver.decide(later[1:5_000])
+    newest = later["transaction_id"][4_999]
+    verdicts = {"declined but good": False, "declined but fraud": True, "overruled": True, "withdrawn": True}
+    driver.label([(id, Label(fraud, ANALYST)) for id, fraud in [*verdicts.items(), ("withdrawn", None)]])
+    outcomes = [("declined but settled", Outcome("settled")), ("refused by the issuer", Outcome("declined"))]
+    driver.service.writer.call(lambda ledger: add_outcomes(ledger, outcomes))
+
+    def truths():
+        by_key = dict(read_past(driver.journal, driver.service.model).rows.select("key", "truth").iter_rows())
+        return [by_key[key_of(id)] for id in (*declined, *approved, newest)]
+
+    assert set(truths()) == {UNKNOWN}, "verdicts alone make nothing mature"
+    reports = {"charged back": True, "overruled": False, newest: True}
+    driver.label([(id, Label(fraud, CHARGEBACK)) for id, fraud in reports.items()])
+    assert truths() == [UNKNOWN, GOOD, FRAUD, GOOD, GOOD, FRAUD, GOOD, GOOD, UNKNOWN, UNKNOWN]
+
+
+def test_a_new_pattern_is_flagged_learned_and_promoted_only_when_proved_and_allowed(
+    half_way, drive, later, original
+):
+    driver = drive()
+    service, champion = driver.service, driver.service.model.id
+    figures = driver.check().figures
+    assert figures.missing_fraud and not figures.feed_stalled
+    assert [alarm.name for alarm in service.alarms.raised()] == ["missed_fraud"]
+
+    challenger = driver.retrain(original)
+    assert "<svg" in store.report(driver.journal, challenger) and champion in store.report(
+        driver.journal, champion
+    )
+    rule = next(rule for rule in mined(driver.journal) if "fuel" in rule["when"])
+    editing.accept_mined(service, "ann", rule["name"])
+    assert service.rules.rules[0].shadow and rule not in mined(driver.journal)
+    assert driver.check(promote=True).comparison.verdict == "waiting"
+
+    driver.live_through(later[9_000:17_000], later)
+    comparison = driver.check().comparison
+    assert comparison.verdict == "wins", comparison.explanation
+    assert service.model.id == champion
+    assert comparison.blocked > 0
+    assert comparison.unknown_share == pytest.approx(comparison.blocked / comparison.rows, rel=0.3)
+    assert f"The truth is unknown for {comparison.unknown_share:.1%} of rows" in comparison.explanation
+
+    driver.check(promote=True)
+    assert (service.model.id, store.shadow_id(driver.journal)) == (challenger, None)
+    assert "The challenger wins" in audit.recent(driver.journal, action="model.activate")[0].detail
+    last = later[17_000:]
+    caught = pl.Series([it.action != "approve" for it in driver.live_through(last, later)])
+    assert caught.filter(last["pattern"] == "new").mean() > 0.7
+    assert not driver.check().figures.missing_fraud
+
+
+def test_a_worse_challenger_is_not_promoted(half_way, drive, worse_model):
+    driver = drive()
+    champion = driver.service.model.id
+    switching.set_shadow(driver.service, "ann", switching.add_file(driver.service, "ann", worse_model))
+    assert driver.check(promote=True).comparison.verdict == "loses"
+    assert driver.service.model.id == champion
+
+
+@pytest.mark.parametrize(("on_blocked", "verdict"), [(2, "wins"), (1, "wins"), (0, "forgets")])
+def test_a_challenger_must_go_on_stopping_what_is_blocked(on_blocked, verdict):
+    truth = np.repeat([FRAUD, GOOD, UNKNOWN], [100, 850, 50])
+    noise, blocked = np.random.default_rng(0).random(1_000), truth == UNKNOWN
+    better = Contender("new", noise + truth, blocked * on_blocked)
+    comparison = challenge(Contender("old", noise, blocked * 2), better, truth, np.ones(1_000))
+    assert (comparison.verdict, comparison.unknown_share) == (verdict, 0.05)
+
+
+def test_a_pattern_that_we_block_is_still_caught_three_retrainings_later(drive, later, original):
+    """Most account takeovers are declined, and so draw no chargeback."""
+    driver = drive()
+    rule = {"name": "strict", "when": "score > 0.05 AND channel = 'web'", "action": "decline"}
+    editing.put_rule(driver.service, "ann", rule)
+    for part in later[:12_000].iter_slices(4_000):
+        driver.live_through(part, later)
+        switching.activate(driver.service, "ann", driver.retrain(original))
+    takeover = pl.col("pattern") == "account_takeover"
+    keys = list(map(key_of, later.filter(takeover)["transaction_id"]))
+    truth = read_past(driver.journal, driver.service.model).rows.filter("mature", pl.col("key").is_in(keys))[
+        "truth"
+    ]
+    assert (truth == UNKNOWN).mean() > 0.6 and GOOD not in truth
+
+    editing.delete_rule(driver.service, "ann", "strict")
+    last = later[12_000:]
+    last = last.with_columns(
+        caught=pl.Series([it.action != "approve" for it in driver.live_through(last, later)])
+    )
+    assert len(last.filter(takeover)) > 10 and last.filter(takeover)["caught"].mean() > 0.8
+
+
+def test_an_activated_model_scores_as_if_it_had_always_been_active(
+    drive, later, first_model, worse_model, tmp_path
+):
+    def scores(driver, part):
+        return [it.score for it in driver.live_through(later[part * 1_000 :][:1_000], later)]
+
+    always = {}
+    for model in (first_model, worse_model):
+        # Observing, so that both see the same outcomes and chargebacks.
+        with embedded(tmp_path / model.stem, model, observe=True) as service:
+            always[model] = [scores(Driver(service), part) for part in range(4)]
+
+    driver = drive(observe=True)
+    scores(driver, 0)
+    worse = switching.add_file(driver.service, "ann", worse_model)
+    rows = read_past(driver.journal, driver.service.model).rows
+    assert (
+        sample_of(driver.journal, load_model(driver.journal, worse), rows).score.tolist()
+        == always[worse_model][0]
+    )
+    switching.activate(driver.service, "ann", worse)
+    assert scores(driver, 1) == always[worse_model][1]
+    driver = drive(observe=True)
+    assert scores(driver, 2) == always[worse_model][2]
+    switching.roll_back(driver.service, "ann")
+    assert scores(driver, 3) == always[first_model][3]
+    with pytest.raises(InputError, match="No other model"):
+        switching.roll_back(driver.service, "ann")
+
+
+def test_a_retrained_model_shares_history_across_switches_restarts_and_followers(half_way, drive, later):
+    driver = drive()
+    follower = Service(driver.journal, driver.service.settings)
+    follower.ledger.restore()
+    challenger = driver.retrain()
+    switching.activate(driver.service, "ann", challenger)
+    editing.put_rule(driver.service, "ann", {"name": "big", "when": "amount > 100", "action": "review"})
+    follower.ledger.refresh()
+    assert (follower.model.id, follower.rules_version) == (challenger, 1)
+    rows = later[9_000:9_200]
+    expected = follower.model.detector.decide_rows(
+        list(map(follower.model.clean, bodies(rows)))
+    ).score.tolist()
+    assert [it.score for it in driver.decide(rows[:100]) + drive().decide(rows[100:])] == expected
+
+
+def test_a_model_that_cannot_run_the_rules_is_not_activated(drive, worse_model):
+    service = drive().service
+    worse = switching.add_file(service, "ann", worse_model)
+    names = [
+        {it["name"] for it in model.detector.rule_fields.described()}
+        for model in (service.model, service.model_named(worse))
+    ]
+    editing.put_rule(
+        service, "ann", {"name": "own", "when": f"{min(names[0] - names[1])} > 1", "action": "review"}
+    )
+    with pytest.raises(InputError, match="cannot run the present rules"):
+        switching.activate(service, "ann", worse)
+    assert service.model.id != worse
+
+
+def test_retraining_leaves_out_those_erased_and_takes_late_chargebacks(drive, original, later):
+    driver = drive()
+    with pytest.raises(InputError, match="Name it with --data"):
+        driver.retrain()
+
+    def frauds_learned():
+        driver.retrain(original)
+        return store.models(driver.journal)[0].frauds
+
+    before, table = frauds_learned(), pl.read_parquet(original)
+    card = table.filter(is_fraud=1)["card_id"][0]
+    old = table.filter(pl.col("time") < pl.col("time").max() - pl.duration(days=25))
+    lost = len(old.filter(is_fraud=1, card_id=card))
+    forget(driver.service, "card_id", card)
+    late = old.filter(pl.col("card_id") != card, is_fraud=0)["transaction_id"][-1]
+    assert driver.label([(late, Label(True, CHARGEBACK))]).accepted == 1
+    assert frauds_learned() == before - lost + 1
+
+
+def test_drift_and_a_stalled_feed_are_flagged(half_way, drive, later):
+    driver = drive()
+    figures = driver.check().figures
+    assert figures.drift and not any(drift.drifted for drift in figures.drift)
+    assert 0 < figures.precision <= 1 and figures.periods[0].mature and not figures.periods[-1].mature
+    driver.decide(later[9_000:14_000].with_columns(pl.col("amount") * 3))
+    figures = driver.check().figures
+    assert "amount" in [drift.name for drift in figures.drift if drift.drifted]
+    assert "country" in [drift.name for drift in figures.drift if not drift.drifted]
+    assert figures.feed_stalled
+    metrics = driver.service.metrics.as_text().decode()
+    assert (
+        'fraudline_alarm{name="stalled_feed"} 1' in metrics and 'fraudline_drift{column="amount"}' in metrics
+    )
+
+
+def test_a_detector_with_no_time_id_or_entity_is_retrained(drive, later, tmp_path):
+    table = later.select("amount", "merchant_category", "channel", "is_fraud")
+    table[:5_000].write_csv(tmp_path / "plain.csv")
+    fraudline.train(tmp_path / "plain.csv").save(tmp_path / "plain.fl")
+    driver = drive(tmp_path / "plain.fl")
+    live = table[5_000:9_000]
+    decisions = driver.decide(live.drop("is_fraud").to_dicts())
+    frauds = [it.id for it, is_fraud in zip(decisions, live["is_fraud"], strict=True) if is_fraud]
+    driver.label([(id, Label(True, CHARGEBACK)) for id in frauds])
+    driver.retrain(tmp_path / "plain.csv")
+    assert store.models(driver.journal)[0].frauds == table[:9_000]["is_fraud"].sum()
+    assert driver.check().comparison.verdict == "waiting"

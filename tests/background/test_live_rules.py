@@ -1,0 +1,221 @@
+import json
+import random
+
+import polars as pl
+import pytest
+from background.driving import bodies
+from service.running import eventually
+
+import fraudline
+from fraudline.errors import InputError
+from fraudline.service import audit, trials
+from fraudline.service.background import forget
+from fraudline.service.brake import Mode, set_mode
+from fraudline.service.monitoring.rates import RateWatch
+from fraudline.service.refusals import Conflict
+from fraudline.service.rulebook import editing, store
+from fraudline.service.rulebook.watching import load_file
+from fraudline.workflows.backtest import backtest
+
+BIG = {"name": "big", "when": "amount > 100", "action": "review"}
+BLOCKED = {"name": "blocked", "when": "card_id IN blocked", "action": "decline"}
+CONDITIONS = [
+    "amount > 60",
+    "amount IS NULL",
+    "country = 'US'",
+    "country <> 'GB'",
+    "channel IN ('online', 'chip')",
+    "device_id IS NULL",
+    "device_id LIKE 'D001%'",
+    "score > 0.001",
+    "card_id_count_1d >= 1",
+    "card_id_times_mean_7d > 1.5",
+]
+
+
+def toml(*rules):
+    return "".join("[[rule]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in it.items()) for it in rules)
+
+
+def fired(decision):
+    return json.loads(decision.rules) + json.loads(decision.shadow_rules or "[]")
+
+
+@pytest.fixture
+def payment(later):
+    ids = iter(range(10**6))
+    return lambda **changes: bodies(later[:1])[0] | {"transaction_id": f"own-{next(ids)}"} | changes
+
+
+def test_live_and_backtest_hits_agree_on_random_rules_and_rows(drive, first_model, later):
+    chance = random.Random(1)
+    rules = [
+        {
+            "name": f"rule {number}",
+            "when": chance.choice(["{} AND {}", "{} OR NOT ({})", "NOT ({} OR {})"]).format(
+                *chance.sample(CONDITIONS, 2)
+            ),
+            "action": chance.choice(["approve", "review", "decline"]),
+            "shadow": number > 5,
+        }
+        for number in range(40)
+    ]
+    rows = later[:600].with_columns(
+        pl.when(pl.Series([chance.random() > 0.2 for _ in range(600)])).then(name)
+        for name in ("amount", "country", "channel", "card_id")
+    )
+    driver = drive()
+    editing.save_rules(driver.service, "ann", {"rule": rules})
+    live = [decision for part in rows.iter_slices(37) for decision in driver.decide(part)]
+
+    detector, table = fraudline.load(first_model), rows.drop("pattern", "is_fraud", "reported_at")
+    hits = {rule["name"]: sum(rule["name"] in fired(it) for it in live) for rule in rules}
+    assert len(set(hits.values())) > 20
+    for findings in (backtest(detector, table, {"rule": rules}), trials.backtest_recent(driver.service)):
+        assert {rule["name"]: rule["hits"] for rule in findings.to_json()["rules"]} == hits
+    assert [it.action for it in live] == detector.score(table, rules={"rule": rules})["action"].to_list()
+
+
+def test_versions_are_kept_recorded_and_gone_back_to(drive, payment):
+    driver = drive()
+    service = driver.service
+    assert editing.put_rule(service, "ann", BIG) == editing.put_rule(service, "ann", BIG) == 1
+    assert editing.put_rule(service, "bob", BIG | {"shadow": True}) == 2
+    (quiet,) = driver.decide([payment(amount=101)])
+    assert (quiet.action, quiet.shadow_rules, quiet.rules_version) == ("approve", '["big"]', 2)
+    with pytest.raises(Conflict):
+        editing.save_rules(service, "ann", "", based_on=1)
+    with pytest.raises(InputError, match="Did you mean 'amount'"):
+        editing.put_rule(service, "ann", BIG | {"when": "amont > 1"})
+    assert editing.go_back(service, "ann", 1) == 3
+
+    driver = drive()
+    (alert,) = driver.decide([payment(amount=101)])
+    assert (alert.action, alert.rules, alert.rules_version) == ("review", '["big"]', 3)
+    assert [(it.number, it.actor) for it in store.versions(driver.journal)] == [
+        (3, "ann"),
+        (2, "bob"),
+        (1, "ann"),
+    ]
+    assert audit.recent(driver.journal, actor="bob")[0].detail == "Version 2: changed 'big' (in shadow)"
+
+
+def test_rules_and_list_entries_expire_and_outlast_a_restart(drive, payment):
+    service = drive().service
+    editing.add_entry(service, "ann", "blocked", "until-april", "2025-04-01", column="card_id")
+    for card in ("for-good", "by-mistake"):
+        editing.add_entry(service, "ann", "blocked", card)
+    editing.save_rules(service, "ann", {"rule": [BLOCKED, BIG | {"expires": "2025-04-01"}]})
+    assert editing.remove_entry(service, "ann", "blocked", "by-mistake")
+
+    driver = drive()
+    for time, expected in (
+        ("2025-03-31", [["blocked", "big"]] * 2 + [["big"]]),
+        ("2025-04-01", [[], ["blocked"], []]),
+    ):
+        rows = [
+            payment(card_id=card, time=time, amount=101) for card in ("until-april", "for-good", "by-mistake")
+        ]
+        assert list(map(fired, driver.decide(rows))) == expected
+
+
+def test_a_new_rules_file_keeps_what_analysts_added(drive, tmp_path):
+    service, file = drive().service, tmp_path / "rules.toml"
+    file.write_text(toml(BLOCKED, BIG) + '[lists]\nblocked = ["a", "b"]')
+    load_file(service, "file", file)
+    editing.put_rule(service, "ann", BIG | {"name": "ann's"})
+    editing.add_entry(service, "ann", "blocked", "c")
+    editing.remove_entry(service, "ann", "blocked", "a")
+
+    def state():
+        in_memory, stored = service.rules, store.load(service.journal, service.rules.fields)[0]
+        assert in_memory.to_data() == stored.to_data()
+        return [rule.name for rule in stored.rules], sorted(stored.lists["blocked"].to_data()["values"])
+
+    file.write_text(toml(BLOCKED) + '[lists]\nblocked = ["a", "b"]')
+    load_file(service, "file", file)
+    assert state() == (["blocked", "ann's"], ["b", "c"])
+    file.write_text(toml(BLOCKED) + '[lists]\nblocked = ["a", "d"]')
+    load_file(service, "file", file)
+    assert state() == (["blocked", "ann's"], ["a", "c", "d"])
+
+    for value in ("a", "c"):
+        forget(service, "card_id", value)
+    assert state()[1] == ["d"]
+    assert not service.journal.sql.read("SELECT * FROM list_edits")
+
+
+def test_a_bad_rules_file_leaves_the_running_rules(start, command, first_model, payment, tmp_path):
+    file = tmp_path / "rules.toml"
+    file.write_text(toml(BIG | {"when": "amont > 100"}))
+    assert "Did you mean 'amount'" in command(
+        "serve", first_model, "--state", tmp_path / "other", "--port", 0, "--rules", file, status=2
+    )
+    file.write_text(toml(BIG))
+    server = start("--rules", file)
+    answer = server.post("/v1/decisions", payment(amount=101))
+    assert (answer["action"], answer["rules"]) == ("review", ["big"])
+    assert answer["reasons"][0].startswith("rule 'big': ")
+
+    file.write_text(toml(BIG | {"when": "amont > 100"}))
+    (alarm,) = eventually(lambda: server.get("/v1/monitoring")["alarms"])
+    assert "Did you mean 'amount'" in alarm["detail"]
+    assert server.post("/v1/decisions", payment(amount=101))["rules"] == ["big"]
+    server.kill()
+    server = start("--rules", file)
+    assert server.post("/v1/decisions", payment(amount=101))["rules"] == ["big"]
+    assert server.metric('alarm{name="rules_file"}') == 1
+
+    file.write_text(toml(BIG | {"name": "mended"}))
+    eventually(lambda: not server.get("/v1/monitoring")["alarms"])
+    stored = server.get(f"/v1/decisions/{server.post('/v1/decisions', payment(amount=101))['id']}")
+    assert (stored["rules"], stored["rules_version"]) == (["mended"], 2)
+
+
+def test_the_brake_changes_answers_but_not_what_is_recorded(drive, command, later, tmp_path):
+    editing.put_rule(drive().service, "ann", BIG | {"when": "amount BETWEEN 20 AND 21"})
+    for mode, rows in (
+        ("observe", later[:1_500]),
+        ("rules", later[1_500:3_000]),
+        ("off", later[3_000:4_500]),
+    ):
+        drive.close()
+        command("brake", mode, "--reason", "a drill", "--state", tmp_path / "state")
+        alerts = [it for it in drive().decide(rows) if it.action != "approve"]
+        assert {it.rules for it in alerts} == {"[]", '["big"]'}
+        for alert in alerts:
+            stands = mode == "off" or (mode == "rules" and fired(alert))
+            assert alert.answered == (alert.action if stands else "approve")
+    assert "brake.set  observe: a drill" in command("audit", "--state", tmp_path / "state")
+
+
+@pytest.mark.parametrize("brake", [None, "observe"])
+def test_a_flood_of_declines_raises_an_alarm_and_can_pull_the_brake(drive, later, brake):
+    driver = drive(brake_on_alarm=brake)
+    service, watch = driver.service, RateWatch(driver.service)
+
+    def alarms_after(rows):
+        for part in rows.iter_slices(100):
+            driver.decide(part)
+            watch.look()
+        return [alarm.name for alarm in service.alarms.raised()]
+
+    assert alarms_after(later[:1_500]) == []
+    editing.put_rule(service, "ann", {"name": "slip", "when": "amount > 1", "action": "decline"})
+    assert alarms_after(later[1_500:1_700]) == ["decline_rate"]
+    editing.delete_rule(service, "ann", "slip")
+    assert alarms_after(later[1_700:2_900]) == []
+    assert service.mode == (brake or "normal")
+    assert [it.actor for it in audit.recent(driver.journal, action="brake")] == (["service"] if brake else [])
+    set_mode(service, "ann", Mode.NORMAL)
+    assert service.mode is Mode.NORMAL
+
+
+def test_a_review_rate_does_what_its_preview_said(drive, later):
+    driver = drive()
+    driver.decide(later[:3_000])
+    preview = trials.preview_review_rate(driver.service, 0.001)
+    assert preview.proposed.reviews <= 3 < preview.present.reviews
+    assert preview.proposed.expected_saving < preview.present.expected_saving
+    trials.set_review_rate(driver.service, "ann", 0.001)
+    assert trials.preview_review_rate(drive().service, 0.001).present == preview.proposed
