@@ -56,7 +56,7 @@ def to_bins(X: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def grow(bins: np.ndarray, y: np.ndarray, weight: np.ndarray, leaf_rows: int, most_depth: int) -> BinnedTree:
-    room = 2 * len(y)
+    columns, room = np.ascontiguousarray(bins.T), 2 * len(y)
     feature, cut, left = (
         np.zeros(room, np.uint32),
         np.full(room, BINS - 1, np.uint8),
@@ -65,16 +65,15 @@ def grow(bins: np.ndarray, y: np.ndarray, weight: np.ndarray, leaf_rows: int, mo
     fraud_share, depth = np.zeros(room), np.zeros(room, np.int64)
     # Each node owns a stretch of `order`.
     order, start, end = np.arange(len(y)), np.zeros(room, np.int64), np.full(room, len(y))
-    histogram = np.zeros((bins.shape[1], BINS, 3))
     node, size = 0, 1
     while node < size:
         rows = order[start[node] : end[node]]
-        fraud, total = (weight[rows] * y[rows]).sum(), weight[rows].sum()
-        fraud_share[node], left[node] = fraud / total, node
+        fraud_weight = weight[rows] * y[rows]
+        fraud_share[node], left[node] = fraud_weight.sum() / weight[rows].sum(), node
         if depth[node] < most_depth and len(rows) >= 2 * leaf_rows and 0 < y[rows].sum() < len(rows):
-            column, at = _best_split(bins, y, weight, rows, fraud, total, leaf_rows, histogram)
+            column, at = _best_split(columns, rows, weight[rows], fraud_weight, leaf_rows)
             if column >= 0:
-                goes_left = bins[:, column][rows] <= at
+                goes_left = columns[column][rows] <= at
                 rows[:] = np.concatenate((rows[goes_left], rows[~goes_left]))
                 middle = start[node] + goes_left.sum()
                 feature[node], cut[node], left[node] = column, at, size
@@ -93,37 +92,33 @@ def grow(bins: np.ndarray, y: np.ndarray, weight: np.ndarray, leaf_rows: int, mo
 
 @njit(cache=True, nogil=True)
 def _best_split(
-    bins: np.ndarray,
-    y: np.ndarray,
-    weight: np.ndarray,
-    rows: np.ndarray,
-    fraud: float,
-    total: float,
-    leaf_rows: int,
-    histogram: np.ndarray,
+    columns: np.ndarray, rows: np.ndarray, weight: np.ndarray, fraud_weight: np.ndarray, leaf_rows: int
 ) -> tuple[int, int]:
-    """The column and bin that lower Gini impurity most, or -1. `histogram` is all zero between calls."""
-    for row in rows:
-        for column in range(bins.shape[1]):
-            found = bins[row, column]
-            histogram[column, found, 0] += 1
-            histogram[column, found, 1] += weight[row]
-            histogram[column, found, 2] += weight[row] * y[row]
-
+    """The column and bin that lower Gini impurity most, or -1. The weights are those of `rows`."""
+    fraud, total = fraud_weight.sum(), weight.sum()
     best_purity, best_column, best_cut = fraud**2 / total * (1 + 1e-9), -1, 0
+    rows_in, total_in, fraud_in = np.zeros(BINS, np.int64), np.zeros(BINS), np.zeros(BINS)
     occupied = np.empty(BINS + 1, np.int64)
-    for column in range(bins.shape[1]):
+    for column in range(len(columns)):
+        lowest, highest = BINS, 0
+        for place in range(len(rows)):
+            found = int(columns[column, rows[place]])
+            lowest, highest = min(lowest, found), max(highest, found)
+            rows_in[found] += 1
+            total_in[found] += weight[place]
+            fraud_in[found] += fraud_weight[place]
         count = 0
-        for found in range(BINS):
+        for found in range(lowest, highest + 1):
             occupied[count] = found
-            count += histogram[column, found, 0] > 0
-        rows_left = total_left = fraud_left = 0.0
+            count += rows_in[found] > 0
+
+        rows_left, total_left, fraud_left = 0, 0.0, 0.0
         for place in range(count):
             found = occupied[place]
-            rows_left += histogram[column, found, 0]
-            total_left += histogram[column, found, 1]
-            fraud_left += histogram[column, found, 2]
-            histogram[column, found, 0] = histogram[column, found, 1] = histogram[column, found, 2] = 0.0
+            rows_left += rows_in[found]
+            total_left += total_in[found]
+            fraud_left += fraud_in[found]
+            rows_in[found], total_in[found], fraud_in[found] = 0, 0.0, 0.0
             if leaf_rows <= rows_left <= len(rows) - leaf_rows and total_left < total * (1 - 1e-9):
                 purity = fraud_left**2 / total_left + (fraud - fraud_left) ** 2 / (total - total_left)
                 if purity > best_purity:
