@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
 
 import fraudline
+from fraudline.cli.app import app
 from fraudline.cluster import training
 from fraudline.cluster.api import training_table
 from fraudline.cluster.scoring import score_chunks
@@ -123,3 +125,21 @@ def test_no_rows_give_no_scores(spark, detector, early):
     scored = detector.score(on_spark(spark, early.head(5)).limit(0))
     assert scored.columns[-3:] == ["score", "action", "reasons"]
     assert scored.count() == 0
+
+
+def test_the_commands(spark, early, tmp_path):
+    """Each command stops its session, so this test comes last."""
+
+    def run(*arguments):
+        result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+        assert result.exit_code == 0
+        return result.output
+
+    data, model, master = tmp_path / "data.csv", tmp_path / "model.fl", spark.sparkContext.master
+    early.sort("time").head(4000).write_csv(data)
+    assert "card_id" in run("train", data, "-o", model, "--spark", master)
+    printed = run("score", model, data, "-o", tmp_path / "spark.csv", "--spark", master)
+    assert printed.replace("spark.csv", "one.csv") == run("score", model, data, "-o", tmp_path / "one.csv")
+    assert (tmp_path / "spark.csv").read_bytes() == (tmp_path / "one.csv").read_bytes()
+    with pytest.raises(fraudline.InputError, match="Cannot start Spark on 'locale'"):
+        run("score", model, data, "-o", tmp_path / "spark.csv", "--spark", "locale")

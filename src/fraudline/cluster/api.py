@@ -107,11 +107,12 @@ def engine_for_file(master: str, data: Path, encoding: str | None) -> Iterator["
     if not all(map(find_spec, ("pyspark", "pyarrow", "pandas"))):
         raise MissingExtraError("--spark", "spark")
     from fraudline.cluster.sessions import session_on
-    from fraudline.cluster.spark import SparkEngine
+    from fraudline.cluster.spark import SparkEngine, batch_bytes_of
 
-    sections = sections_of(data.expanduser().absolute(), encoding)
     with session_on(master) as session:
-        yield SparkEngine(session, sections)
+        yield SparkEngine(
+            session, sections_of(data.expanduser().absolute(), encoding, batch_bytes_of(session))
+        )
 
 
 def _with_secret(engine: "SparkEngine", schema: Schema) -> "SparkEngine":

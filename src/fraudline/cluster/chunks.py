@@ -23,13 +23,11 @@ class Chunks:
     # The id column as the output has it, where there is one.
     ids: Blocks
     id_types: pl.Schema
-    # Each chunk's number of rows.
-    sizes: dict[int, int]
+    rows: int
 
 
 @dataclass(frozen=True)
 class _Report:
-    chunk: int
     rows: int
     first_row: str
     shown: Spelling
@@ -47,8 +45,7 @@ def clean_chunks(engine: Engine, schema: Schema) -> Chunks:
     if fault := next((report.fault for report in reports if report.fault), None):
         raise InputError(fault)
     ids = pl.concat([report.ids for report in reports] or [pl.DataFrame()], how="vertical_relaxed")
-    sizes = {report.chunk: report.rows for report in reports if report.rows}
-    return Chunks(stage("clean"), stage("ids"), ids.schema, sizes)
+    return Chunks(stage("clean"), stage("ids"), ids.schema, sum(report.rows for report in reports))
 
 
 def row_numbers(chunk: int, count: int) -> np.ndarray:
@@ -62,6 +59,10 @@ def places_in(chunk: int, rows: np.ndarray) -> np.ndarray:
 
 
 def _clean(schema: Schema, chunk: int, frame: pl.DataFrame) -> Iterator[Block]:
+    if frame.height > 1 << ROW_BITS:
+        raise InputError(
+            f"Rows from {row_name(frame, 0)} on are too short to take in batches. Save them as Parquet."
+        )
     ids, fault = pl.DataFrame(), None
     try:
         clean = schema.clean(frame)
@@ -73,7 +74,7 @@ def _clean(schema: Schema, chunk: int, frame: pl.DataFrame) -> Iterator[Block]:
             yield Block("clean", chunk, clean)
         if ids.height:
             yield Block("ids", chunk, ids)
-    report = _Report(chunk, frame.height, row_name(frame, 0), _shown(schema, frame), ids.clear(), fault)
+    report = _Report(frame.height, row_name(frame, 0), _shown(schema, frame), ids.clear(), fault)
     yield Block("report", chunk, report)
 
 

@@ -79,6 +79,7 @@ class _Output:
 class DiskEngine:
     def __init__(self, sections: Sequence[Section]) -> None:
         self.name, self._sections = str(sections[0].source), sections
+        self.batch_bytes = sections[0].batch_bytes
 
     def read(self, work: ChunkWork) -> Stage:
         output = _Output()

@@ -14,7 +14,7 @@ import polars as pl
 # A row's number is its chunk's, then its place in the chunk. A chunk's is its section's, then its place in that.
 # So numbers rise in the input's order, and need no count of what came before.
 ROW_BITS, CHUNK_BITS = 24, 16
-_ARROW_FILE = b"ARROW1"
+_ARROW_STREAM = b"\xff\xff\xff\xff"
 
 
 class Block(NamedTuple):
@@ -40,6 +40,8 @@ class Engine(Protocol):
 
     # What messages call the table.
     name: str
+    # About how large a chunk of it may be.
+    batch_bytes: int
 
     def read(self, work: ChunkWork) -> Stage:
         """Work on each chunk of the table, with its number."""
@@ -63,12 +65,12 @@ def packed(value: Any) -> bytes:
         return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
     file = io.BytesIO()
     # The older form of text copies only this frame's strings, not all those of a frame that it was cut from.
-    value.rechunk().write_ipc(file, compression="lz4", compat_level=pl.CompatLevel.oldest())
+    value.rechunk().write_ipc_stream(file, compression="lz4", compat_level=pl.CompatLevel.oldest())
     return file.getvalue()
 
 
 def unpacked(data: bytes) -> Any:
-    return pl.read_ipc(data) if data.startswith(_ARROW_FILE) else pickle.loads(data)
+    return pl.read_ipc_stream(data) if data.startswith(_ARROW_STREAM) else pickle.loads(data)
 
 
 def group_of(blocks: Iterable[tuple[str, bytes]]) -> Group:

@@ -21,10 +21,13 @@ from fraudline.features.tables import tables_of
 from fraudline.features.timespans import latest_believable
 from fraudline.progress import task
 from fraudline.stored import State
+from fraudline.tables.batches import rows_in_batch
 
 _TIMES_SAMPLED = 2000
 _BUSIEST_COUNTED = 100
 _INHERITED_AT_ONCE = 200_000
+# However few columns a table has, its steps and features take about as much room as this many.
+_LEAST_WIDTH = 10
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,10 @@ class SpreadEvents:
         """`labels` holds each chunk's `label` and `reported`, where they are not those of its columns."""
         self._engine, self._featurizer = engine, featurizer
         self._layout = featurizer.new_history().layout
-        self._rows, self._rows_at_once = sum(chunks.sizes.values()), max(chunks.sizes.values())
+        self._rows = chunks.rows
+        self._rows_at_once = rows_in_batch(
+            max(len(featurizer.reader.schema.columns), _LEAST_WIDTH), engine.batch_bytes
+        )
         with task("Finding entities"):
             self._stage = engine.each(partial(_to_events, featurizer, self._layout), chunks.clean, *labels)
             self._surveys: list[_Survey] = list(engine.collect(self._stage("survey")))
@@ -139,7 +145,7 @@ def _to_events(featurizer: Featurizer, layout: Layout, chunk: int, group: Group)
     yield Block("events", chunk, events)
     if layout.streams:
         yield Block("described", chunk, _in_columns(describe(events, layout)))
-    counts = {}
+    counts: dict[tuple[int, int], int] = {}
     for entity in {plan.entity for plan in layout.streams}:
         keys = pl.Series("key", events.whole[:, FIRST_KEY + entity])
         commonest = keys.filter(keys != 0).value_counts().top_k(_BUSIEST_COUNTED, by="count")

@@ -39,7 +39,7 @@ def score_chunks(
         detector.featurizer, detector.scorer, detector.featurizer.new_history(), detector.about, {}
     )
     decide = _Decide(light.to_state(), rules.to_data() if rules else None, explain, chunks.id_types)
-    if not chunks.sizes:
+    if not chunks.rows:
         return Scores(engine.put([])("scores"), decide.nothing())
     events = SpreadEvents(engine, detector.featurizer, chunks)
     notes: list[str] = []

@@ -35,14 +35,14 @@ from fraudline.tables.reading import read_table
 _BLOCK_COLUMNS = "kind string, key long, value binary"
 _BLOCK_SCHEMA = pa.schema({"kind": pa.string(), "key": pa.int64(), "value": pa.binary()})
 _FRAME_NAME = "the DataFrame"
+_BATCH_SETTING = "spark.fraudline.batchMiB"
+_MOST_BATCH_MIB = 120
 
 Task = Callable[[Iterator[pa.RecordBatch]], Iterable[Block]]
 
 
 class SparkEngine:
-    def __init__(
-        self, session: SparkSession, table: DataFrame | Sequence[Section], batch_bytes: int = BATCH_BYTES
-    ) -> None:
+    def __init__(self, session: SparkSession, table: DataFrame | Sequence[Section]) -> None:
         self._session = session
         # For card tokens. It travels with each task, and never in a setting, a block or a broadcast value.
         self.secret: str | None = None
@@ -50,10 +50,12 @@ class SparkEngine:
         if isinstance(table, DataFrame):
             # Spark would take a dot in a column's name for a field of a struct.
             self._input = table.toDF(*map(str, range(len(table.columns))))
-            self.name, self._chunks = _FRAME_NAME, partial(_frame_chunks, table.columns, batch_bytes)
+            self.name, self.batch_bytes = _FRAME_NAME, batch_bytes_of(session)
+            self._chunks = partial(_frame_chunks, table.columns, self.batch_bytes)
         else:
             self._input = session.range(len(table), numPartitions=len(table))
-            self.name, self._chunks = str(table[0].source), partial(_section_chunks, table)
+            self.name, self.batch_bytes = str(table[0].source), table[0].batch_bytes
+            self._chunks = partial(_section_chunks, table)
 
     def read(self, work: ChunkWork) -> Stage:
         return self._finished(self._input, partial(_on_chunks, work, self._chunks))
@@ -99,6 +101,13 @@ class SparkEngine:
         yield _mapped(rows, partial(_run, context.broadcast(task), self.secret, faults), _BLOCK_COLUMNS)
         if faults.value:
             raise InputError(faults.value[min(faults.value)])
+
+
+def batch_bytes_of(session: SparkSession) -> int:
+    setting = str(session.conf.get(_BATCH_SETTING, str(BATCH_BYTES >> 20)))
+    if not (setting.isdecimal() and 1 <= int(setting) <= _MOST_BATCH_MIB):
+        raise InputError(f"{_BATCH_SETTING} is a whole number from 1 to {_MOST_BATCH_MIB}, not '{setting}'.")
+    return int(setting) << 20
 
 
 class _Merged(AccumulatorParam):
