@@ -124,22 +124,19 @@ def test_an_empty_table_gives_an_empty_result(detector, new):
 
 
 def test_a_burst_of_one_dollar_card_tests_is_stopped():
-    traffic = fraudline.simulate(40_000, 1, with_pattern=True)
-    detector = fraudline.train(traffic.drop("pattern"))
-    probe = traffic.filter(pl.col("pattern").str.contains("test")).row(-1, named=True)
-    del probe["is_fraud"], probe["reported_at"]
-    start = traffic["time"].max()
+    traffic = fraudline.simulate(40_000, 1).drop("reported_at")
+    detector = fraudline.train(traffic)
+    victims = traffic.filter(is_fraud=0, channel="web").tail(10).drop("is_fraud")
 
-    actions = [
-        detector.decide(
-            probe
-            | {"transaction_id": f"probe{n}", "time": start + timedelta(seconds=20 * n), "amount": 1.0}
-            | {"card_id": card, "device_id": "never seen"}
-        ).action
-        for n, card in enumerate(traffic["card_id"].unique(maintain_order=True).head(12))
-    ]
-
-    assert "approve" not in actions[3:]
+    for number, victim in enumerate(victims.iter_rows(named=True)):
+        start = traffic["time"].max() + timedelta(hours=1 + number)
+        probes = [
+            victim
+            | {"transaction_id": f"probe {number} {n}", "time": start + timedelta(seconds=10 * n)}
+            | {"amount": 1.0, "device_id": f"thief {number}"}
+            for n in range(10)
+        ]
+        assert "approve" not in [detector.decide(probe).action for probe in probes][3:]
 
 
 def test_evaluate_leaves_out_what_was_learned_and_agrees_with_scikit_learn(detector, traffic, new):

@@ -14,6 +14,11 @@ from fraudline.stored import State, Storable
 
 # A category's fraud rate is pulled toward the overall one, as if it had this many more average frauds.
 _PRIOR_FRAUDS = 2.0
+# With few frauds, greedy splits seize on whatever those happen to share. So they are averaged with a second
+# booster whose thresholds are drawn at random, and which therefore leans on more of the signs.
+_RANDOM_SPLITS = {"extra_trees": True, "min_data_in_leaf": 5}
+# LightGBM would drop columns by the first booster's leaf size, and then refuse a smaller one.
+_KEEP_ALL_COLUMNS = {"feature_pre_filter": False}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -31,6 +36,7 @@ class Boosted(Storable):
     column_share: float = 0.6
     row_share: float = 0.8
     patience: int = 50
+    few_frauds: int = 1000
     features: Sequence[Feature] = ()
     random_state: int = 0
 
@@ -49,21 +55,27 @@ class Boosted(Storable):
             for column, feature in enumerate(self.features)
             if feature.levels
         }
-        training = lightgbm.Dataset(self._ranked(X), y, weight=sample_weight)
-        held_out, callbacks = [], []
+        training = lightgbm.Dataset(self._ranked(X), y, weight=sample_weight, params=_KEEP_ALL_COLUMNS)
+        held_out = []
         if validation is not None:
             X_held, y_held, weight_held = validation
             held_out.append(training.create_valid(self._ranked(X_held), y_held, weight=weight_held))
-            callbacks.append(lightgbm.early_stopping(self.patience, verbose=False))
-        with task("Growing trees", self.trees) as advance:
-            booster = lightgbm.train(
-                self.lightgbm_parameters(),
-                training,
-                self.trees,
-                valid_sets=held_out,
-                callbacks=[*callbacks, lambda _env: advance(1)],
-            )
-        self.ensemble_ = ensemble_from_lightgbm(booster)
+        variants = ({}, _RANDOM_SPLITS) if y.sum() < self.few_frauds else ({},)
+        with task("Growing trees", self.trees * len(variants)) as advance:
+            boosters = [
+                lightgbm.train(
+                    self.lightgbm_parameters() | _KEEP_ALL_COLUMNS | variant,
+                    training,
+                    self.trees,
+                    valid_sets=held_out,
+                    callbacks=[
+                        *(lightgbm.early_stopping(self.patience, verbose=False) for _ in held_out),
+                        lambda _env: advance(1),
+                    ],
+                )
+                for variant in variants
+            ]
+        self.ensemble_ = ensemble_from_lightgbm(*boosters)
         return self
 
     def lightgbm_parameters(self) -> dict[str, Any]:
@@ -110,6 +122,7 @@ class Boosted(Storable):
         for name in ("trees", "depth", "leaf_rows", "patience"):
             require_count(name, getattr(self, name))
         require_count("leaves", self.leaves, least=2, most=4096)
+        require_count("few_frauds", self.few_frauds, least=0)
         require_number("l2", self.l2)
         for name in ("learning_rate", "column_share", "row_share"):
             require_positive(name, getattr(self, name), most=1)
@@ -132,16 +145,19 @@ def _rank_by_fraud_rate(codes: np.ndarray, y: np.ndarray, levels: int) -> np.nda
     return np.argsort(np.argsort(lift, kind="stable")).astype(np.float32)
 
 
-def ensemble_from_lightgbm(booster: Any) -> TreeEnsemble:
-    trees = (_tree(entry["tree_structure"]) for entry in booster.dump_model()["tree_info"])
-    return TreeEnsemble.from_trees(trees, booster.num_feature())
+def ensemble_from_lightgbm(*boosters: Any) -> TreeEnsemble:
+    """The mean of the boosters' raw outputs."""
+    roots = (entry["tree_structure"] for booster in boosters for entry in booster.dump_model()["tree_info"])
+    return TreeEnsemble.from_trees(
+        (_tree(root, 1 / len(boosters)) for root in roots), boosters[0].num_feature()
+    )
 
 
-def _tree(root: dict[str, Any]) -> Tree:
+def _tree(root: dict[str, Any], share: float) -> Tree:
     nodes, rows = [root], []
     for node in nodes:
         if "leaf_value" in node:
-            rows.append((0, 0.0, -1, -1, True, node["leaf_value"], max(node.get("leaf_count", 1), 1)))
+            rows.append((0, 0.0, -1, -1, True, share * node["leaf_value"], max(node.get("leaf_count", 1), 1)))
             continue
         # Where training saw no blank, LightGBM reads one as zero.
         blank_left = node["default_left"] if node["missing_type"] == "NaN" else node["threshold"] >= 0
