@@ -25,9 +25,15 @@ def card_testing(world: World, rows: int) -> Payments:
     """A script tries tiny payments, seconds apart, to learn which stolen numbers work."""
     runs = Episodes(world, rows, 4, 10)
     card = np.where(runs.chance(0.3), world.cards(rows), runs.cards())
-    merchant = runs.each(world.merchants_in(("digital_goods", "charity", "transport"), runs.count))
-    paid = world.pay(card, runs.times(card, 20, any_hour=1.0), merchant)
+    favoured = runs.each(world.merchants_in(("digital_goods", "charity", "transport"), runs.count))
+    merchant = np.where(runs.chance(0.4), favoured, runs.each(world.usual_merchants(world.cards(runs.count))))
+    paid = world.pay(card, runs.times(card, 12, any_hour=1.0), merchant, np.ones(rows, dtype=bool))
+    own = paid.device.copy(), paid.channel.copy(), paid.country.copy()
     _from_thieves_device(paid, runs, abroad=0.6)
+    # Some scripts run as malware on the cardholder's own device.
+    infected = runs.chance(0.3)
+    for column, usual in zip((paid.device, paid.channel, paid.country), own, strict=True):
+        column[infected] = usual[infected]
     paid.amount = np.where(runs.chance(0.5), 1.0, world.rng.choice(SMALL_PRICES[:6], rows))
     return paid
 
