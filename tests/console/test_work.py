@@ -142,9 +142,7 @@ def test_a_chargeback_file_shows_what_matched(server, administrator, alert):
     file = f"transaction_id;reason code\n{row['transaction_id']};10.4\n{other['transaction_id']};13.1\nlost-1;10.4\n"
     upload = {"files": {"file": ("june.csv", file.encode())}, "codes": "10.4"}
     text = words(administrator.post("/chargebacks", **upload))
-    assert all(
-        each in text for each in ("Matched 2", "Matched nothing 1", "lost-1", row["transaction_id"])
-    )
+    assert all(each in text for each in ("Matched 2", "Matched nothing 1", "lost-1", row["transaction_id"]))
     assert (label_of(server, row), label_of(server, other)) == (("chargeback", True), ("chargeback", False))
     assert "Already known 2" in words(administrator.post("/chargebacks", **upload))
     assert "outranks any verdict" in words(administrator.get(administrator.find(row["transaction_id"])))

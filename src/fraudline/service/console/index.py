@@ -117,7 +117,7 @@ class Index:
             if entry.seq <= sightings.newest:
                 about[entry.id].append(entry)
         # A label for a row of the training data has no transaction in the log.
-        states = [(entry, state_of(each)) for each in about.values() if (entry := transaction_of(each))]
+        states = [(own, state_of(each)) for each in about.values() if (own := transaction_of(each))]
         before = self._cases.standings([entry.seq for entry, _ in states])
         changes = defaultdict(list)
         for entry, state in states:

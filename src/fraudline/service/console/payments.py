@@ -6,6 +6,7 @@ from msgspec import Struct, json
 
 from fraudline.schema.schema import Schema
 from fraudline.service.console.casebook import OPEN, Alert
+from fraudline.service.console.display import without_cards
 from fraudline.service.console.index import rows_of
 from fraudline.service.journal.records import DECISION, TRANSACTIONS, Entry
 from fraudline.service.refusals import NotFound
@@ -22,6 +23,10 @@ class Payment(Struct):
     schema: Schema
     state: str
     alert: Alert | None
+
+    @property
+    def shown_id(self) -> str:
+        return without_cards(self.entry.id)
 
     @property
     def is_decision(self) -> bool:

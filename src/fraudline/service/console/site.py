@@ -14,11 +14,12 @@ from functools import partial
 from typing import TypeVar
 
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from fraudline.errors import InputError
 from fraudline.service.console.people import Role
-from fraudline.service.console.visits import Visit
+from fraudline.service.console.visits import Visit, with_query
 from fraudline.service.http.routing import Call, Endpoint
 from fraudline.service.logs import logger
 from fraudline.service.refusals import Conflict, Forbidden, Refusal, TooLarge, TooSlow
@@ -62,6 +63,8 @@ class Page:
                 if self.method == "POST":
                     await self._read_form(visit)
                 response = await self._in_thread(self.handler, visit)
+        except ClientDisconnect:
+            raise
         except Exception as error:
             response = await self._in_thread(partial(self._refuse, error), visit)
         finally:
@@ -82,7 +85,7 @@ class Page:
         if visit.person is None:
             url = visit.request.url
             wanted = f"{url.path}?{url.query}".rstrip("?") if self.method == "GET" else "/"
-            return visit.go_to("/sign-in", next=wanted != "/" and wanted)
+            return visit.go_to("/sign-in" if wanted == "/" else with_query("/sign-in", {"next": wanted}))
         if self.role is Role.ADMINISTRATOR and not visit.is_administrator:
             raise Forbidden("Only an administrator may do this.")
         return None

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from msgspec import Struct
 from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -22,8 +23,19 @@ from fraudline.service.refusals import Forbidden, NotFound
 from fraudline.service.service import Service
 
 LAG_WORTH_A_BANNER = 50_000
+MOST_PAGES = 10**9
 COOKIE = "fraudline_session"
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+class Paging(Struct):
+    page: int
+    pages: int
+    size: int
+
+    @property
+    def rows(self) -> slice:
+        return slice((self.page - 1) * self.size, self.page * self.size)
 
 
 class Visit:
@@ -49,7 +61,7 @@ class Visit:
         return self.console.desks[self.name]
 
     @property
-    def address(self) -> str:
+    def client(self) -> str:
         return self.request.client.host if self.request.client else ""
 
     @property
@@ -89,6 +101,15 @@ class Visit:
             raise InputError(f"The field '{name}' must be one of: {', '.join(choices)}.")
         return value
 
+    def paging(self, rows: int, size: int) -> Paging:
+        """A page past the end is the last one, since rows may have gone since its link was made."""
+        pages = max(math.ceil(rows / size), 1)
+        return Paging(min(int(self.number("page", 1, MOST_PAGES, default=1)), pages), pages, size)
+
+    def address_with(self, **changes: Any) -> str:
+        """This page's address, with some of its query changed."""
+        return with_query(self.request.url.path, dict(self.request.query_params) | changes)
+
     def seqs(self) -> list[int]:
         """The places in the log that the path names, or else the form."""
         texts = (
@@ -110,10 +131,10 @@ class Visit:
         shared = {"visit": self, "notice": notice, "schema": self.service.model.schema, "lag": self._lag()}
         return self._with_cookie(HTMLResponse(render(template, shared | context), status))
 
-    def go_to(self, path: str, notice: str = "", /, *, is_fault: bool = False, **query: Any) -> Response:
+    def go_to(self, path: str, notice: str = "", *, is_fault: bool = False) -> Response:
         if notice:
             self.desk.notice = Notice(without_cards(notice), is_fault)
-        return self._with_cookie(RedirectResponse(with_query(own_path(path), query), 303))
+        return self._with_cookie(RedirectResponse(own_path(path), 303))
 
     def go_back(self, notice: str = "", *, is_fault: bool = False) -> Response:
         """To the page that the form was on."""

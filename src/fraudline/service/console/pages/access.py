@@ -22,15 +22,15 @@ def sign_in_form(visit: Visit) -> Response:
 def sign_in(visit: Visit) -> Response:
     people, name = visit.console.people, plain_name(visit.text("name"))
     try:
-        visit.secret = people.sign_in(name, visit.text("password"), visit.address)
+        visit.secret = people.sign_in(name, visit.text("password"), visit.client)
     except Refusal as refusal:
         # An unknown name may be a mistyped password, so it is not kept.
         if isinstance(refusal, Unauthorised) and any(person.name == name for person in people.everyone()):
             audit.record(
-                visit.service.journal, name, "session.refuse", f"a wrong password from {visit.address}"
+                visit.service.journal, name, "session.refuse", f"a wrong password from {visit.client}"
             )
         return _sign_in_page(visit, refusal.status, str(refusal))
-    audit.record(visit.service.journal, name, "session.start", f"from {visit.address}")
+    audit.record(visit.service.journal, name, "session.start", f"from {visit.client}")
     return visit.go_to(visit.text("next"))
 
 
@@ -69,7 +69,7 @@ def change_password(visit: Visit) -> Response:
     _check_repeated(visit)
     old, new = visit.text("old"), visit.text("password")
     try:
-        visit.secret = visit.console.people.change_password(visit.name, old, new, visit.address)
+        visit.secret = visit.console.people.change_password(visit.name, old, new, visit.client)
     except Unauthorised:
         raise InputError("The present password is wrong.") from None
     visit.audit("user.password")
@@ -90,7 +90,7 @@ def _welcome_page(visit: Visit, problem: str = "") -> Response:
 def _use_link(visit: Visit) -> Response:
     given = map(visit.text, ("link", "name", "password"))
     name, visit.secret = visit.console.people.use_link(*given)
-    audit.record(visit.service.journal, name, "session.start", f"by a one-time link, from {visit.address}")
+    audit.record(visit.service.journal, name, "session.start", f"by a one-time link, from {visit.client}")
     return visit.go_to("/")
 
 

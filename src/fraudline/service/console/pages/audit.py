@@ -5,7 +5,7 @@ from starlette.responses import Response
 from fraudline.service import audit
 from fraudline.service.console.people import Role
 from fraudline.service.console.site import Site
-from fraudline.service.console.visits import Visit, with_query
+from fraudline.service.console.visits import Visit
 
 site = Site()
 
@@ -21,7 +21,7 @@ def changes(visit: Visit) -> Response:
         visit.service.journal, before=before or None, limit=PAGE_SIZE + 1, actor=actor or None
     )
     shown = found[:PAGE_SIZE]
-    older = with_query("/audit", {"who": actor, "before": shown[-1].at}) if len(found) > PAGE_SIZE else None
+    older = visit.address_with(before=shown[-1].at) if len(found) > PAGE_SIZE else None
     return visit.page(
         "audit.html", changes=shown, actor=actor, older=older, people=visit.console.people.everyone()
     )

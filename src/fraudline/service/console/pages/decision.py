@@ -105,7 +105,7 @@ def bulk_verdict(visit: Visit) -> Response:
 def undo(visit: Visit) -> Response:
     seqs = verdicts.undo(visit.service, visit.name)
     notice = f"Your verdict on {counted(len(seqs), 'transaction')} is undone."
-    return visit.go_to(f"/decisions/{seqs[0]}", notice, **filters_of(visit))
+    return visit.go_to(with_query(f"/decisions/{seqs[0]}", filters_of(visit)), notice)
 
 
 def _payment(visit: Visit) -> Payment:

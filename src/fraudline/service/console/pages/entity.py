@@ -40,9 +40,8 @@ def entity(visit: Visit) -> Response:
         raise NotFound(f"This transaction has no {column}.")
     sightings = visit.console.index.sightings
     seqs = sightings.find(column, value)
-    pages = max(-(-len(seqs) // PAGE_SIZE), 1)
-    page = int(visit.number("page", 1, pages, default=1))
-    shown = seqs[::-1][(page - 1) * PAGE_SIZE : page * PAGE_SIZE][::-1].tolist()
+    paging = visit.paging(len(seqs), PAGE_SIZE)
+    shown = sorted(seqs[::-1][paging.rows].tolist())
     return visit.page(
         "entity.html",
         payment=payment,
@@ -56,9 +55,7 @@ def entity(visit: Visit) -> Response:
             if to != column
         ],
         offers=offers_for(service, column, payment),
-        page=page,
-        pages=pages,
-        address=lambda path, **changes: with_query(path, {"column": column} | changes),
+        paging=paging,
     )
 
 
@@ -73,7 +70,8 @@ def search(visit: Visit) -> Response:
     if len(found) > 1:
         return visit.page("matches.html", matches=found)
     ((column, payment),) = found
-    return visit.go_to(f"/{'entities' if column else 'decisions'}/{payment.entry.seq}", column=column)
+    path = f"/{'entities' if column else 'decisions'}/{payment.entry.seq}"
+    return visit.go_to(with_query(path, {"column": column}))
 
 
 def _matches(service: Service, wanted: str) -> Iterator[tuple[str | None, Payment]]:

@@ -48,25 +48,20 @@ def lists(visit: Visit) -> Response:
         if visit.text("list")
         else next(iter(every.values()), None)
     )
-    size = len(chosen) if chosen is not None else 0
-    pages = max(-(-size // ENTRIES_SHOWN), 1)
-    page = min(int(visit.number("page", 1, 10**6, default=1)), pages)
-    end = size - (page - 1) * ENTRIES_SHOWN
-    start = max(end - ENTRIES_SHOWN, 0)
-    entries = list(enumerate(chosen.entries(start, end), start)) if chosen is not None else []
+    if chosen is None:
+        return visit.page("lists.html", lists=[], chosen=None)
+    paging = visit.paging(len(chosen), ENTRIES_SHOWN)
+    start = max(len(chosen) - paging.rows.stop, 0)
+    entries = list(enumerate(chosen.entries(start, len(chosen) - paging.rows.start), start))
     return visit.page(
         "lists.html",
         lists=every.values(),
         chosen=chosen,
         entries=[(place, key_of(str(entry["value"])), entry) for place, entry in reversed(entries)],
-        users=_rules_using(service, chosen.name) if chosen is not None else [],
-        condition=f"{sql_name(chosen.column.name)} IN {chosen.name}" if chosen is not None else "",
+        paging=paging,
+        users=_rules_using(service, chosen.name),
+        condition=f"{sql_name(chosen.column.name)} IN {chosen.name}",
         expiry_form=service.rules.fields.expiry_form if service.model.schema.time else None,
-        page=page,
-        pages=pages,
-        address=lambda path, page: with_query(
-            path, {"list": chosen is not None and chosen.name, "page": page}
-        ),
     )
 
 
@@ -77,7 +72,9 @@ def add(visit: Visit) -> Response:
     editing.add_entry(visit.service, visit.name, name, _value(visit), expires, column)
     unused = "" if _rules_using(visit.service, name) else " No rule that is on uses this list yet."
     notice = f"Added to {name}.{unused}"
-    return visit.go_back(notice) if visit.seqs() else visit.go_to("/lists", notice, list=name)
+    return (
+        visit.go_back(notice) if visit.seqs() else visit.go_to(with_query("/lists", {"list": name}), notice)
+    )
 
 
 @site.post("/lists/remove", Role.ANALYST)

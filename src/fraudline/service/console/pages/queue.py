@@ -19,8 +19,8 @@ from fraudline.tables.writing import write_table
 site = Site()
 
 PAGE_SIZE = 25
-MOST_PAGES = 400
-MOST_EXPORTED = PAGE_SIZE * MOST_PAGES
+# As far down as paging and an export go.
+MOST_ALERTS = 10_000
 STATES = {OPEN: "Open", FRAUD: "Fraud", GOOD: "Legitimate"}
 # Each filter's choices, the default first.
 FILTERS = {
@@ -58,8 +58,10 @@ def go_to_next(visit: Visit, notice: str = "") -> Response:
     selection, filters = selection_of(visit), filters_of(visit)
     seq = visit.console.cases.claim_next(selection, visit.name) if selection.state == OPEN else None
     if seq is None:
-        return visit.go_to("/queue", f"{notice} No other alert is waiting for you.".strip(), **filters)
-    return visit.go_to(f"/decisions/{seq}", notice, **filters)
+        return visit.go_to(
+            with_query("/queue", filters), f"{notice} No other alert is waiting for you.".strip()
+        )
+    return visit.go_to(with_query(f"/decisions/{seq}", filters), notice)
 
 
 @site.get("/queue", Role.ANALYST)
@@ -67,18 +69,16 @@ def queue(visit: Visit) -> Response:
     freshen(visit.service)
     selection, filters = selection_of(visit), filters_of(visit)
     backlog = visit.console.cases.backlog(selection)
-    pages = min(max(-(-backlog.alerts // PAGE_SIZE), 1), MOST_PAGES)
-    page = min(int(visit.number("page", 1, MOST_PAGES, default=1)), pages)
+    paging = visit.paging(min(backlog.alerts, MOST_ALERTS), PAGE_SIZE)
     return visit.page(
         "queue.html",
-        payments=_selected(visit, PAGE_SIZE, (page - 1) * PAGE_SIZE),
+        payments=_selected(visit, PAGE_SIZE, paging.rows.start),
         backlog=backlog,
         state=selection.state,
         states=STATES,
         choices=FILTERS,
         filters=filters,
-        page=page,
-        pages=pages,
+        paging=paging,
         address=lambda path, **changes: with_query(path, filters | changes),
     )
 
@@ -91,7 +91,7 @@ def start(visit: Visit) -> Response:
 
 @site.post("/queue/export", Role.ANALYST)
 def export(visit: Visit) -> Response:
-    rows = list(map(_exported, _selected(visit, MOST_EXPORTED, 0)))
+    rows = list(map(_exported, _selected(visit, MOST_ALERTS, 0)))
     if not rows:
         return visit.go_back("There is nothing to export.", is_fault=True)
     with tempfile.TemporaryDirectory() as folder:

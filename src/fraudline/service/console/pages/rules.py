@@ -11,6 +11,7 @@ import msgspec
 from starlette.responses import Response
 
 from fraudline.errors import InputError
+from fraudline.evaluation.findings import Findings
 from fraudline.evaluation.money import ACTION_NAMES
 from fraudline.rules.definitions import Rule
 from fraudline.rules.ruleset import parse_rules
@@ -32,15 +33,12 @@ _TEXTS = ("name", "when", "action", "reason", "note", "expires")
 @site.get("/rules", Role.ANALYST)
 def rules(visit: Visit) -> Response:
     every = visit.service.rules.rules
-    pages = max(-(-len(every) // PAGE_SIZE), 1)
-    page = int(visit.number("page", 1, pages, default=1))
+    paging = visit.paging(len(every), PAGE_SIZE)
     return visit.page(
         "rules.html",
-        rules=every[(page - 1) * PAGE_SIZE : page * PAGE_SIZE],
+        rules=every[paging.rows],
         mined=store.mined(visit.service.journal),
-        page=page,
-        pages=pages,
-        address=lambda path, page: f"{path}?page={page}",
+        paging=paging,
     )
 
 
@@ -60,9 +58,7 @@ def try_or_save(visit: Visit) -> Response:
         rule = _checked(visit, draft | {"shadow": step != "live"})
         draft = msgspec.to_builtins(rule)
         if step == "backtest":
-            findings = trials.backtest_recent(visit.service, draft)
-            own = next((each for each in findings.data.get("rules", ()) if each["name"] == rule.name), None)
-            return _editor(visit, draft, shown, findings=findings, figures=own)
+            return _editor(visit, draft, shown, findings=trials.backtest_recent(visit.service, draft))
         _save(visit, rule, shown)
     except Forbidden:
         raise
@@ -115,9 +111,14 @@ def go_back(visit: Visit) -> Response:
 
 
 def _editor(
-    visit: Visit, draft: dict[str, Any], shown: str, problem: InputError | None = None, **results: Any
+    visit: Visit,
+    draft: dict[str, Any],
+    shown: str,
+    problem: InputError | None = None,
+    findings: Findings | None = None,
 ) -> Response:
     live = visit.service.rules
+    tested = findings.data["rules"] if findings else []
     return visit.page(
         "editor.html",
         draft=dict.fromkeys(_TEXTS, "") | draft,
@@ -129,7 +130,8 @@ def _editor(
         fields=live.fields.described(),
         lists=live.lists.values(),
         expiry_form=live.fields.expiry_form if live.fields.schema.time else None,
-        **{"findings": None} | results,
+        findings=findings,
+        figures=next((each for each in tested if each["name"] == draft["name"]), None),
     )
 
 

@@ -1,0 +1,88 @@
+"""Every page, empty and then full, for other kinds of table and on PostgreSQL."""
+
+import re
+from contextlib import ExitStack, closing
+
+import numpy as np
+import polars as pl
+import pytest
+from console.visitor import Visitor, notice, words
+from service.database import Cluster, programs
+from service.running import Server, bodies
+
+import fraudline
+from fraudline.service.console.pages import PAGES
+
+PLAIN_PAGES = [
+    page.path
+    for page in PAGES
+    if page.method == "GET" and page.role and not re.search(r"\{|report", page.path)
+]
+
+
+@pytest.fixture
+def work_through(tmp_path):
+    """Serves a model, and visits everything before and after it has decided on some rows."""
+    with ExitStack() as cleanup:
+
+        def work_through(model, live, *arguments):
+            server = Server(tmp_path / "state", model, *arguments)
+            cleanup.callback(server.kill)
+            visitor = cleanup.enter_context(Visitor(server.url))
+            visitor.accept(re.search(r"\S+/welcome\S+", server.printed)[0], name="ada")
+            assert [path for path in PLAIN_PAGES if visitor.get(path).status_code != 200] == []
+            assert "No other alert" in notice(visitor.post("/queue/next"))
+            assert "recent decisions" in notice(visitor.get("/controls?percent=2"))
+            draft = {"name": "high", "when": "score > 0.5", "action": "decline"}
+            assert visitor.post("/rules/edit", step="backtest", **draft).status_code == 200
+
+            server.decide(live)
+            alert = visitor.post("/queue/next?action=any")
+            assert "How the score builds up" in words(alert)
+            entities = set(re.findall(r'href="(/entities/[^"]+)', alert.text))
+            assert "as fraud" in notice(
+                visitor.post(f"{alert.url.path}/verdict", verdict="fraud", note="seen")
+            )
+            assert "1 alert;" in words(visitor.get("/queue?state=fraud&action=any"))
+            assert "Actions changed" in words(visitor.post("/rules/edit", step="backtest", **draft))
+            assert visitor.post("/queue/export?action=any").text.count("\n") > 1
+            paths = [
+                *PLAIN_PAGES,
+                *entities,
+                "/queue?action=any&claimed=me&hours=1&score=10",
+                "/controls?percent=2",
+            ]
+            assert [path for path in paths if visitor.get(path).status_code != 200] == []
+            assert f"Decisions {len(live):,}" in words(visitor.get("/"))
+            return visitor
+
+        yield work_through
+
+
+def trained(table, folder):
+    fraudline.train(table).save(folder / "model.fl")
+    return folder / "model.fl"
+
+
+def test_a_table_with_no_id_time_amount_or_entity(work_through, tmp_path):
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(3_500, 3)), ["V1", "V2", "V3"])
+    table = table.with_columns(is_fraud=(pl.col("V1") + pl.col("V2") > 2.3).cast(pl.Int8))
+    visitor = work_through(trained(table[:3_000], tmp_path), table[3_000:].drop("is_fraud").to_dicts())
+    assert "Money stopped" not in words(visitor.get("/"))
+
+
+def test_currencies_are_never_added(work_through, payments, tmp_path):
+    table = payments[:6_500].with_columns(
+        currency=pl.when(country="US").then(pl.lit("USD")).otherwise(pl.lit("EUR"))
+    )
+    visitor = work_through(trained(table[:5_000], tmp_path), bodies(table[5_000:]))
+    stopped = re.search(r"Money stopped (.*?) confirmed", words(visitor.get("/")))[1]
+    assert "USD" in stopped and "EUR" in stopped
+
+
+@pytest.mark.skipif(programs() is None, reason="PostgreSQL is not installed.")
+def test_on_postgresql(work_through, model, rows):
+    with closing(Cluster()) as cluster:
+        visitor = work_through(model, rows[:2_000], "--database", cluster.new_database())
+        assert "signed in" in words(visitor.get("/people"))
+        assert "undone" in notice(visitor.post("/verdicts/undo"))
