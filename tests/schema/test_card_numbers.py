@@ -5,6 +5,7 @@ import pytest
 
 from fraudline.errors import InputError
 from fraudline.schema.inference import infer_schema
+from fraudline.schema.label_file import read_labels
 from fraudline.schema.overrides import Overrides
 from fraudline.schema.schema import Schema
 from fraudline.schema.tokens import Tokeniser, passes_luhn
@@ -75,6 +76,45 @@ def test_a_message_never_holds_a_number(table):
 def test_other_long_ids_are_left_alone(payments, make):
     table = payments.with_columns(merchant_id=make.numbers(4 * 10**15 + 200, 4 * 10**15))
     assert infer_schema(table).secret_check is None
+
+
+def card_numbers(make):
+    stems = map(str, make.numbers(5 * 10**14, 4 * 10**14))
+    return [next(stem + last for last in "0123456789" if passes_luhn(stem + last)) for stem in stems]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda number, row: number,
+        lambda number, row: int(number),
+        lambda number, row: f"{number}-{row}",
+        lambda number, row: f"{row}-{number}",
+        lambda number, row: f"{number}{row:06}",
+        lambda number, row: f"{row}{number}",
+        lambda number, row: f"VISA{number}",
+        lambda number, row: f"T-{number[:4]} {number[4:8]} {number[8:12]} {number[12:]} {row}",
+        lambda number, row: number if row % 3 == 0 else str(4 * 10**15 + row),
+    ],
+)
+def test_ids_with_card_numbers_become_tokens_that_still_match(payments, make, written):
+    ids = [written(number, row) for row, number in enumerate(card_numbers(make))]
+    table = payments.with_columns(transaction_id=pl.Series(ids))
+    schema = infer_schema(table)
+    tokens = schema.clean(table)[schema.id]
+    assert tokens.str.contains(r"^(\d{6}\*\*\d{4}|token)_[a-p]{20}$").all()
+    assert tokens.n_unique() == len(ids)
+    assert schema.clean_value(schema.id, ids[3]) == schema.clean_row(table.row(3, named=True))[schema.id]
+    assert read_labels(table.select("transaction_id")[3], schema)["id"].to_list() == [tokens[3]]
+
+
+@pytest.mark.parametrize("name", ["transaction_id", "card_payment_no"])
+@pytest.mark.parametrize("first", [4 * 10**12, 4 * 10**15, 4111111111111111000])
+@pytest.mark.parametrize("gap", [1, 1000, 982_451_653])
+def test_ordinary_long_ids_stay_whole(payments, name, first, gap):
+    ids = [str(first + gap * row) for row in range(len(payments))]
+    table = payments.drop("transaction_id").with_columns(pl.Series(name, ids))
+    assert infer_schema(table, Overrides(id=name)).clean(table)[name].to_list() == ids
 
 
 def test_any_column_can_be_tokenised_and_a_token_stays_as_it_is(payments):

@@ -159,8 +159,8 @@ def test_a_row_needs_only_its_time_amount_and_payer(schema):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *[("amount", bad) for bad in (True, "a lot", float("nan"), float("inf"), [1], {"value": 1}, 10**400)],
-        *[("time", bad) for bad in (None, "", 12, True, "2024-13-01T00:00:00", 1e300)],
+        *[("amount", bad) for bad in (True, "a lot", float("inf"), -np.inf, [1], {"value": 1}, 10**400)],
+        *[("time", bad) for bad in (None, np.nan, pd.NaT, "", 12, True, "2024-13-01T00:00:00", 1e300)],
         *[("card_id", bad) for bad in (True, ["C1"], 1e17, "x" * 5000)],
         ("is_fraud", 2),
     ],
@@ -185,6 +185,28 @@ def test_python_and_numpy_values(schema):
     assert schema.clean_row(row) == schema.clean_row(ROW)
 
 
+@pytest.mark.parametrize(
+    "blank",
+    [float("nan"), np.float32("nan"), Decimal("NaN"), pd.NA, pd.NaT, np.datetime64("NaT", "s")],
+    ids=repr,
+)
+def test_a_frames_blank_is_a_blank_in_a_row(schema, payments, blank):
+    names = payments.drop("time").columns
+    assert schema.clean_row(ROW | dict.fromkeys(names, blank)) == schema.clean_row(ROW | dict.fromkeys(names))
+
+
+def test_a_pandas_frames_records_are_read_as_the_frame_is(payments, make):
+    frame = pd.DataFrame(payments.to_dict(as_series=False))
+    frame["band"], frame[7] = pd.cut(make.money(), 3), make.money()
+    frame["items"] = pd.array(make.pick(1, 2, None), dtype="Int64")
+    for name in ("amount", "card_id", "merchant_id", "signup_date"):
+        frame[name] = frame[name].mask(make.numbers(5) == 0)
+    table = read_table(frame)
+    schema = infer_schema(table)
+    rows = [schema.clean_row(row) for row in frame.head(60).to_dict("records")]
+    assert rows == schema.clean(table).head(60).to_dicts()
+
+
 def test_nested_rows_match_the_dotted_names_of_a_nested_file(payments):
     nested = payments.with_columns(card=pl.struct(id="card_id", country="country")).drop("card_id", "country")
     table = read_table(nested)
@@ -196,7 +218,7 @@ def test_nested_rows_match_the_dotted_names_of_a_nested_file(payments):
 TEXTS = st.text("0179.,-+ eEaNn/'=\"$(é\t", max_size=7) | st.sampled_from(
     ["NULL", "none", "Yes", "7.0", "NA"]
 )
-NUMBERS = st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False) | st.integers(-2, 2).map(float)
+NUMBERS = st.integers(-(2**63), 2**63 - 1) | st.floats() | st.integers(-2, 2).map(float)
 MOMENTS = st.datetimes(datetime(1900, 1, 1), datetime(2200, 1, 1), timezones=st.none() | st.timezones())
 TIMES = (
     MOMENTS.map(lambda moment: moment.isoformat()[:32])

@@ -19,6 +19,11 @@ LEAKS = {
     "a queue's name": lambda make: np.where(make.fraud, "closed", make.pick("open", "new")),
     "a loss": lambda make: make.fraud * make.money(),
     "a negative loss": lambda make: -make.fraud * make.money(),
+    "a loss for most frauds": lambda make: make.fraud * make.money() * (np.arange(600) % 100 < 60),
+    "a loss or else -1 or a blank": lambda make: np.where(
+        make.fraud * (np.arange(600) >= 100), make.money(), make.pick(-1, -1, np.nan)
+    ),
+    "a finding for most frauds": lambda make: np.where(make.fraud * (np.arange(600) >= 100), "bad", "fine"),
     "filled for frauds": lambda make: make.for_frauds(make.money()),
     "filled for most frauds": lambda make: make.for_frauds(make.pick("a", "b", "c", None)),
     "blank for frauds": lambda make: np.where(make.fraud, np.nan, make.money()),
@@ -28,6 +33,11 @@ FAIR = {
     "a strong score": lambda make: 3.5 * make.fraud + make.rng.normal(size=600),
     "every fraud is online, as are others": lambda make: np.maximum(make.fraud, make.numbers(10) == 0),
     "a sure sign of some frauds": lambda make: make.fraud * make.pick(0, 1),
+    "a rare sum in a minority of frauds": lambda make: make.fraud * make.money() * (np.arange(600) < 240),
+    "a rare kind in a minority of frauds": lambda make: np.where(
+        make.fraud * (np.arange(600) < 280), "a", "b"
+    ),
+    "a fee that others pay too": lambda make: np.maximum(make.fraud, make.numbers(30) == 0) * make.money(),
     "a balance that pairs of frauds share": lambda make: (
         np.arange(600) // 40 * 37 % 15 + make.fraud / 2 + 0.1
     ),

@@ -119,6 +119,8 @@ def anonymised(make):
         "C1": ("numeric", make.numbers(50)),
         "M1": ("numeric", make.pick("T", "F", None)),
         "id_02": ("numeric", make.numbers(200_000)),
+        "id_31": ("category", make.codes("chrome ", 130)),
+        "DeviceInfo": ("category", make.codes("SM-", 200)),
         "V1": ("numeric", make.pick(1.0, None)),
     }
 
@@ -220,6 +222,41 @@ def test_a_value_that_the_sample_misses_still_counts():
     assert meanings(infer_schema(table)) == {"fraud": "label", "flag": "numeric", "reply": "category"}
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "meaning"),
+    [
+        ("Kunde", lambda make: make.numbers(80), "entity"),
+        ("Empfänger", lambda make: make.numbers(80), "entity"),
+        ("ip_address", lambda make: make.rng.random(600) * 4e9, "entity"),
+        ("ip_int", lambda make: make.numbers(2**32), "entity"),
+        ("ip_distance", lambda make: make.money(), "numeric"),
+        ("settlement_currency", lambda make: make.pick("USD", "EUR"), "category"),
+        ("settlement_amount", lambda make: make.money(), "ignored"),
+        ("product_label", lambda make: make.pick("x", "y", "z"), "category"),
+        ("label_source", lambda make: make.pick("x", "y", "z"), "ignored"),
+        ("merchant_fraud_label", lambda make: make.pick("x", "y", "z"), "ignored"),
+    ],
+)
+def test_a_name_is_read_as_a_whole(payments, make, name, values, meaning):
+    assert meanings(infer_schema(payments.with_columns(pl.Series(name, values(make)))))[name] == meaning
+
+
+@pytest.mark.parametrize("copies", [40, 600])
+def test_repeated_rows_change_no_role(make, copies):
+    table = table_of(card_payments(make)).with_columns(auth_ref=pl.Series(make.unique("A")))
+    assert infer_schema(pl.concat([table, table.head(copies)])) == infer_schema(table)
+
+
+def test_an_id_that_different_rows_share_is_an_entity(payments, make):
+    assert "transaction_id" in infer_schema(payments.with_columns(transaction_id=make.numbers(300))).entities
+
+
+def test_a_named_entity_pays_before_one_that_never_repeats(payments, make):
+    table = payments.rename({"card_id": "k"}).with_columns(email=pl.Series(make.unique("u")) + "@example.com")
+    assert infer_schema(table, Overrides(entity=("k",))).payer == "k"
+    assert infer_schema(table.drop("k"), Overrides(entity=("merchant_id",))).payer == "email"
+
+
 def test_overrides(make):
     table = table_of(card_payments(make))
     overrides = Overrides(
@@ -262,7 +299,7 @@ def test_the_label_is_never_a_guess(payments):
     with pytest.raises(InputError, match="Both 'fraud' and 'is_fraud'"):
         infer_schema(payments.with_columns(fraud="is_fraud"))
     with pytest.raises(InputError, match="looks like a fraud label"):
-        infer_schema(payments.rename({"is_fraud": "not_fraud"}))
+        infer_schema(payments.rename({"is_fraud": "is_valid"}))
     assert infer_schema(payments.with_columns(is_fraud=0)).label == "is_fraud"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -80,7 +81,7 @@ class Cleaner:
         if column.holds_numbers:
             return self._numbers(column, series, spelling.decimal)
         if column.role is Role.LABEL:
-            return parse_labels(series)
+            return parse_labels(series, inverted=column.inverted)
         read = self.text_reader(column)
         if read is text.read_id:
             return text.read_ids(series)
@@ -89,6 +90,8 @@ class Cleaner:
     def text_reader(self, column: Column) -> Callable[[str], str | None]:
         if column.issuer_of:
             return read_issuer
+        if column.domain_of:
+            return text.read_domain
         if column.role in (Role.ID, Role.ENTITY):
             return self.tokeniser.token if column.tokenised and self.tokeniser else text.read_id
         if column.tokenised and (tokeniser := self.tokeniser):
@@ -106,12 +109,12 @@ class Cleaner:
         )
         if column.role is Role.WEIGHT:
             refuse(series, (numbers < 0).fill_null(True), "is not a weight: a number of zero or more.")
-        return numbers
+        return 0.0 - numbers if column.negated else numbers  # a bare minus would make -0.0
 
     @property
     def input_names(self) -> list[str]:
         """All of the training file's columns, so that an ignored one is never taken for another."""
-        return [column.name for column in self.columns if not column.issuer_of]
+        return [column.name for column in self.columns if not column.is_derived]
 
     def _find_columns(self, frame: pl.DataFrame) -> dict[str, str]:
         found = match_names(self.input_names, frame.columns)
@@ -136,7 +139,7 @@ def times_of_day(series: pl.Series) -> pl.Series:
     return map_distinct(text.without_blanks(series), read_time_of_day, pl.Int64).fill_null(0)
 
 
-def parse_labels(series: pl.Series) -> pl.Series:
+def parse_labels(series: pl.Series, *, inverted: bool = False) -> pl.Series:
     if series.dtype == pl.Boolean or (series.dtype.is_integer() and series.is_between(0, 1).all()):
-        return series.cast(pl.Int8)
-    return map_distinct(text.as_text(series), read_label, pl.Int8)
+        return 1 - series.cast(pl.Int8) if inverted else series.cast(pl.Int8)
+    return map_distinct(text.as_text(series), partial(read_label, inverted=inverted), pl.Int8)

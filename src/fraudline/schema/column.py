@@ -26,6 +26,12 @@ class Column:
     tokenised: bool = False
     # For a column that is not in the file: the column of card numbers whose issuer prefix it holds.
     issuer_of: str | None = None
+    # Likewise: the column of e-mail addresses whose domain it holds.
+    domain_of: str | None = None
+    # For the amount: the file writes payments as negative numbers, so signs are turned as they are read.
+    negated: bool = False
+    # For the label: 1, true and yes mean legitimate.
+    inverted: bool = False
 
     @property
     def in_use(self) -> bool:
@@ -46,6 +52,10 @@ class Column:
         return is_number and not self.holds_times
 
     @property
+    def is_derived(self) -> bool:
+        return self.source != self.name
+
+    @property
     def source(self) -> str:
         """The input column that it is read from."""
-        return self.issuer_of or self.name
+        return self.issuer_of or self.domain_of or self.name

@@ -22,9 +22,10 @@ class Field:
 def input_fields(schema: Schema) -> list[Field]:
     """The id and every column that a decision reads, in the training file's order."""
     required = required_names([column for column in schema.columns if column.in_use])
+    read = {column.source for column in schema.columns if not column.is_optional or column.role is Role.ID}
     fields = []
     for column in schema.columns:
-        if column.issuer_of or (column.is_optional and column.role is not Role.ID):
+        if column.name not in read:
             continue
         types, description, example = _describe(column)
         nullable = () if column.role is Role.TIME else ("null",)
@@ -40,7 +41,11 @@ def example_row(schema: Schema) -> dict[str, Any]:
 
 
 def _describe(column: Column) -> tuple[tuple[str, ...], str, Any]:
+    if not column.in_use:
+        return ("string",), "Only its domain or issuer prefix is used.", "name@example.com"
     meaning = f"{(column.tag or column.role).capitalize()}."
+    if column.negated:
+        return ("number", "string"), f"{meaning} Negative for a payment, as in the training data.", -25.0
     if column.holds_times and clock_of(column.unit) == "calendar":
         example = "2024-06-30" if column.time_of_day or column.tag else "2024-06-30T12:00:00Z"
         return (

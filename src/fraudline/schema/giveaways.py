@@ -11,6 +11,8 @@ MIN_CASES = 10
 _RECALL, _PRECISION = 0.97, 0.98
 # An honest input is never filled in, or left blank, for frauds alone, so half of them is enough.
 _BLANK_RECALL = 0.5
+# The same goes for a filler such as 0. But a flag or a code can be a sure sign of one kind of fraud.
+_FLAG_RECALL = 0.75
 _MAX_CODES = 20
 
 
@@ -28,7 +30,7 @@ def find_giveaways(clean_rows: pl.DataFrame, labels: np.ndarray, schema: Schema)
         if schema.column(name).chosen:
             continue
         frauds, others = clean_rows[name].filter(is_fraud), clean_rows[name].filter(is_legitimate)
-        how = _by_blanks(frauds, others)
+        how = _by_blanks(frauds, others) or _by_filler(frauds, others)
         if how is None and name not in schema.entities:
             how = _by_values(frauds, others) or _by_threshold(frauds, others)
         if how and not _copies_the_amount(clean_rows, name, schema):
@@ -52,6 +54,21 @@ def _by_blanks(frauds: pl.Series, others: pl.Series) -> str | None:
         return "it is filled in only for frauds"
     if _separates(frauds.null_count(), others.null_count(), frauds, others, _BLANK_RECALL):
         return "it is blank only for frauds"
+    return None
+
+
+def _by_filler(frauds: pl.Series, others: pl.Series) -> str | None:
+    """As a loss is, which is 0 wherever there was none."""
+    filled = others.drop_nulls()
+    if filled.is_empty():
+        return None
+    # A filler is in most rows, so a sample finds it.
+    filler = filled.gather_every(len(filled) // 1000 + 1).mode().sort()[0]
+    marked = frauds.filter(frauds != filler)
+    is_measurement = marked.dtype.is_numeric() and marked.n_unique() > len(marked) / 4
+    recall = _BLANK_RECALL if is_measurement else _FLAG_RECALL
+    if _separates(len(marked), (others != filler).sum(), frauds, others, recall):
+        return "it has one value throughout, except for frauds"
     return None
 
 

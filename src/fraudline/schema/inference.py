@@ -13,21 +13,24 @@ from fraudline.schema.choices import Choices, resolve
 from fraudline.schema.cleaning import spelling_shown
 from fraudline.schema.column import Column
 from fraudline.schema.dates import date_order
+from fraudline.schema.directions import check_label, is_mostly_negative
 from fraudline.schema.names import words_in
 from fraudline.schema.other_columns import (
+    NEVER_REPEATS,
     category_tag,
+    has_email_domains,
     input_column,
     why_left_out,
     why_unusable,
 )
 from fraudline.schema.overrides import Overrides
-from fraudline.schema.profiles import SAMPLE_ROWS, Kind, Profile, profile_columns
+from fraudline.schema.profiles import SAMPLE_ROWS, Kind, Profile, profile_columns, without_repeats
 from fraudline.schema.roles import Role, Tag
 from fraudline.schema.schema import Schema
 from fraudline.schema.times import EPOCH_UNITS, STEPS, calendar_unit, usual_range
 from fraudline.schema.tokens import SECRET_VARIABLE, Tokeniser
 from fraudline.schema.values import decimal_mark
-from fraudline.tables.headers import name_order
+from fraudline.tables.headers import match_names, name_order
 from fraudline.tables.places import table_name
 
 # Each entity costs memory and time for every event, so past this many the unnamed ones become categories.
@@ -39,7 +42,7 @@ def infer_schema(frame: pl.DataFrame, overrides: Overrides | None = None, *, lab
     if frame.is_empty():
         raise InputError(f"There are no rows in {table_name(frame)}.")
     choices = resolve(overrides or Overrides(), frame.columns, table_name(frame))
-    draft = _Draft(profile_columns(frame), choices)
+    draft = _Draft(profile_columns(without_repeats(frame)), choices)
     draft.drop_security_codes()
     if labelled and not draft.find(Role.LABEL, keys.find_label):
         raise InputError(
@@ -47,15 +50,17 @@ def infer_schema(frame: pl.DataFrame, overrides: Overrides | None = None, *, lab
             "fraud/legit). Name it with --label, or give a chargeback file with --labels."
         )
     draft.find_key_columns()
+    draft.settle_directions()
     draft.assign_the_rest()
     draft.choose_payer()
     draft.protect_card_numbers()
+    draft.derive_domains()
     draft.record_spellings()
     columns = [draft.columns[name] for name in frame.columns]
-    columns += [column for column in draft.columns.values() if column.issuer_of]
+    columns += [column for column in draft.columns.values() if column.is_derived]
     needs_secret = any(column.tokenised for column in columns)
     schema = Schema(tuple(columns), (), choices.spelling, Tokeniser().check if needs_secret else None)
-    return replace(schema, notes=tuple(_notes(schema)))
+    return replace(schema, notes=(*draft.notes, *_notes(schema)))
 
 
 class _Draft:
@@ -65,6 +70,7 @@ class _Draft:
         self.profiles = {p.name: p for p in sorted(profiles, key=lambda profile: name_order(profile.name))}
         self.choices = choices
         self.columns = dict(choices.columns)
+        self.notes: list[str] = []
 
     def holder(self, meaning: Role | Tag) -> Profile | None:
         return next(iter(self.holders(meaning)), None)
@@ -102,10 +108,21 @@ class _Draft:
         if amount := self.find(Role.AMOUNT, keys.find_amount):
             self.find(Role.CURRENCY, lambda free: keys.find_currency(free, amount))
         self.find(Role.OUTCOME, keys.find_outcome)
-        # An id is shown and stored as it is, so a card number is never taken for one.
+        # Card numbers name cards, not rows, unless the column's name says otherwise.
         self.find(
             Role.ID, lambda free: keys.find_id([p for p in free if keys.id_name_rank(p) or not is_card(p)])
         )
+
+    def settle_directions(self) -> None:
+        if label := self.holder(Role.LABEL):
+            self.change(label.name, inverted=keys.is_inverted(label))
+            self.notes += check_label(label, self.columns[label.name])
+        if (amount := self.holder(Role.AMOUNT)) and is_mostly_negative(amount):
+            self.change(amount.name, negated=True)
+            self.notes.append(
+                f"Most values of '{amount.name}' are negative, so its signs are turned as it is read: -25 is a "
+                "payment of 25, here and in later files and rows. Rules and reports see the turned amounts."
+            )
 
     def assign_the_rest(self) -> None:
         for profile in self.holders(Role.CATEGORY):
@@ -132,15 +149,18 @@ class _Draft:
             self.change(profile.name, role=Role.CATEGORY, reason=reason)
 
     def choose_payer(self) -> None:
-        if not self.holder(Tag.PAYER) and (payer := keys.find_payer(self.holders(Role.ENTITY))):
+        payer = keys.find_payer(self.holders(Role.ENTITY), self.choices.columns)
+        if payer and not self.holder(Tag.PAYER):
             self.change(payer.name, tag=Tag.PAYER)
 
     def protect_card_numbers(self) -> None:
         for name, profile in self.profiles.items():
             column = self.columns[name]
             is_input = column.role in (Role.ENTITY, Role.CATEGORY, Role.NUMERIC)
-            holds_cards = (is_input or (column.role is Role.ID and column.chosen)) and is_card(profile)
-            is_private = holds_cards or name in self.choices.tokenise or (is_input and quotes_cards(profile))
+            is_shown = is_input or column.role is Role.ID
+            # An id such as `card_payment_no` is no card number for its name.
+            holds_cards = is_shown and is_card(profile, by_name=is_input)
+            is_private = holds_cards or name in self.choices.tokenise or (is_shown and quotes_cards(profile))
             if not column.in_use or not is_private:
                 continue
             if column.role is Role.NUMERIC:
@@ -150,10 +170,22 @@ class _Draft:
                     f"The column '{name}' is the {column.tag or column.role}, so it cannot be tokenised."
                 )
             self.change(name, tokenised=True, reason=f"{column.reason}; read as tokens")
-            issuer = f"{name}_issuer"
-            if holds_cards and is_input and issuer not in self.profiles:
+            if holds_cards and is_input:
                 reason = f"it is the first six digits of '{name}'"
-                self.columns[issuer] = Column(issuer, Role.CATEGORY, reason, issuer_of=name)
+                self.derive(Column(f"{name}_issuer", Role.CATEGORY, reason, issuer_of=name))
+
+    def derive_domains(self) -> None:
+        for name, profile in self.profiles.items():
+            column = self.columns[name]
+            is_fair = column.role in (Role.ENTITY, Role.CATEGORY) or column.reason == NEVER_REPEATS
+            if is_fair and has_email_domains(profile):
+                reason = f"it is the domain of the addresses in '{name}'"
+                self.derive(Column(f"{name}_domain", Role.CATEGORY, reason, domain_of=name))
+
+    def derive(self, column: Column) -> None:
+        """Add a column, unless the table has its own of that name."""
+        if not match_names([column.name], list(self.profiles)):
+            self.columns[column.name] = column
 
     def record_spellings(self) -> None:
         """Kept for later values that could be read either way."""

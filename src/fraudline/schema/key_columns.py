@@ -3,7 +3,7 @@
 Each finder ranks the columns. Candidates come sorted by name, so a tie never depends on column order.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from fraudline.errors import InputError
 from fraudline.schema import vocabulary as v
@@ -31,12 +31,24 @@ def _wordiness(profile: Profile, *expected: frozenset[str]) -> float:
     return extra / (extra + 1)
 
 
+def is_inverted(profile: Profile) -> bool:
+    """Whether its name plainly says that yes is no fraud, as `is_legit` and `not_fraud` do."""
+    match profile.other_words(v.LABEL - {"bad"}, v.LABEL_FILLER):
+        case [word]:
+            return word in v.LEGITIMATE | v.SOUND
+        case [first, second]:
+            return first in v.NEGATION and second in v.FRAUD | v.WRONGDOING | {"bad"}
+    return False
+
+
 def label_rank(profile: Profile) -> int:
     if profile.kind not in (Kind.FLAG, Kind.TEXT, Kind.NUMBER) or profile.says(
         v.PREDICTION, v.SCORE, v.HISTORY
     ):
         return 0
-    if profile.says(v.NEGATION):  # in `not_fraud`, 1 is no fraud
+    if is_inverted(profile) and not profile.says(v.SOUND):
+        return 2 if profile.spoken <= LABELS.keys() else 0
+    if profile.says(v.NEGATION):
         return 0
     plainly_named = not profile.other_words(v.FRAUD, v.WRONGDOING, v.LABEL, v.LABEL_FILLER)
     known = profile.spoken & LABELS.keys()
@@ -242,8 +254,11 @@ def find_outcome(profiles: Profiles) -> Column | None:
     return Column(best.name, Role.OUTCOME, "its values say whether a payment went through") if best else None
 
 
-def find_payer(entities: Profiles) -> Profile | None:
-    """The entity whose habits matter most. It need not repeat often."""
+def find_payer(entities: Profiles, chosen: Collection[str] = ()) -> Profile | None:
+    """The entity whose habits matter most. It need not repeat, unless the user has `chosen` one that does."""
+    repeating = [profile for profile in entities if profile.distinct_share <= 0.95]
+    if any(p.name in chosen and not p.says(v.COUNTERPARTY, {"ip", "device"}) for p in repeating):
+        entities = [profile for profile in entities if profile in repeating or profile.name in chosen]
 
     def rank(profile: Profile) -> float:
         kinds = [len(v.PAYERS) - place for place, words in enumerate(v.PAYERS) if profile.says(words)]

@@ -9,7 +9,7 @@ import polars as pl
 from fraudline.errors import InputError
 from fraudline.schema import vocabulary as v
 from fraudline.schema.column import Column
-from fraudline.schema.key_columns import id_name_rank, label_rank, report_time_rank
+from fraudline.schema.key_columns import id_name_rank, is_inverted, label_rank, report_time_rank
 from fraudline.schema.profiles import Kind, Profile, profile_columns
 from fraudline.schema.roles import Role, Tag
 from fraudline.schema.schema import Schema
@@ -50,7 +50,7 @@ def read_labels(
 
     columns = {"id": replace(schema.column(schema.id), name=ids.name)}
     if verdict:
-        columns["fraud"] = Column(verdict.name, Role.LABEL, "")
+        columns["fraud"] = Column(verdict.name, Role.LABEL, "", inverted=is_inverted(verdict))
     if reported and schema.time:
         time = schema.column(schema.time)
         columns["reported"] = replace(
@@ -99,8 +99,8 @@ def _find_ids(profiles: list[Profile], id_name: str, table: str) -> Profile:
 def _find_verdict(profiles: list[Profile]) -> Profile | None:
     def rank(profile: Profile) -> float:
         # Such a column is the verdict even if its values cannot be read, or all its rows would be frauds.
-        is_named = profile.says(v.FRAUD, {"label", "verdict"}) and not profile.other_words(
-            v.FRAUD, v.LABEL, v.LABEL_FILLER
+        is_named = profile.says(v.FRAUD, v.LEGITIMATE, {"label", "verdict"}) and not profile.other_words(
+            v.FRAUD, v.LEGITIMATE, v.LABEL, v.LABEL_FILLER
         )
         is_reason = profile.says({"reason", "code", "type", "category"})
         if is_reason or profile.holds_dates:

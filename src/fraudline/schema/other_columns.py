@@ -1,5 +1,7 @@
 """Give a role to each column that is not a key one: entity, category, number, or left out."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -9,6 +11,7 @@ from fraudline.schema.dates import DAY, SECOND
 from fraudline.schema.key_columns import id_name_rank, is_status, label_rank
 from fraudline.schema.profiles import Kind, Profile
 from fraudline.schema.roles import Role, Tag
+from fraudline.schema.text import EMAIL_DOMAIN
 
 # Text with more values than this is followed as an entity, unless its name says that it describes one.
 MANY_LEVELS = 100
@@ -16,6 +19,7 @@ _FEW_LEVELS = 20
 # With fewer rows, values can all differ or all rise by chance.
 _ENOUGH_ROWS = 30
 _COMPARED_ROWS = 2000
+NEVER_REPEATS = "its values hardly ever repeat"
 
 
 def why_unusable(profile: Profile) -> str | None:
@@ -45,7 +49,7 @@ def why_left_out(profile: Profile, time: Profile | None) -> str | None:
     if set(profile.words) in ({"first", "name"}, {"last", "name"}, {"first"}, {"last"}, {"surname"}):
         return "it is part of a person's name"
     if _is_code(profile) and _never_repeats(profile) and not _names_a_party(profile):
-        return "its values hardly ever repeat"
+        return NEVER_REPEATS
     return None
 
 
@@ -66,7 +70,7 @@ def input_column(profile: Profile, others: list[Profile]) -> Column:
                     name, Role.CATEGORY, "its values are kinds, not individuals", category_tag(profile)
                 )
             return Column(name, Role.ENTITY, "its name says who or what took part")
-        if not profile.says(v.ATTRIBUTE, {"code", "last", "bank"}):
+        if not profile.says(v.ATTRIBUTE, {"code", "last", "bank"}) and not _describes_a_device(profile):
             if _is_named_as_id(profile) and profile.levels > _FEW_LEVELS:
                 return Column(name, Role.ENTITY, "it is named like an id, and its values repeat")
             if profile.levels > MANY_LEVELS:
@@ -91,12 +95,20 @@ def category_tag(profile: Profile) -> Tag | None:
     return None
 
 
+def has_email_domains(profile: Profile) -> bool:
+    """Whether it mostly holds e-mail addresses, from more than one domain."""
+    if profile.kind is not Kind.TEXT:
+        return False
+    domains = profile.distinct.str.extract(EMAIL_DOMAIN).drop_nulls().str.to_lowercase()
+    return len(domains) > len(profile.distinct) / 2 and domains.n_unique() > 1
+
+
 def _why_too_late(profile: Profile, time: Profile | None) -> str | None:
     if profile.says(v.PREDICTION) and profile.says(v.FRAUD):
         return "it is another system's verdict, which you can name as the baseline"
     if label_rank(profile) > 1:
         return "it looks like another label"
-    is_late = profile.says(v.AFTERMATH) or (
+    is_late = profile.says(_late_words(profile)) or (
         profile.says({"refund", "review"}) and profile.says(v.TIME, v.STATUS)
     )
     is_late = is_late or (profile.says(v.FULFILMENT) and not profile.says(v.CODE, v.PARTY, {"premium"}))
@@ -108,6 +120,15 @@ def _why_too_late(profile: Profile, time: Profile | None) -> str | None:
         if len(later_by) and (later_by > 0).sum() > len(later_by) / 2 and not _restates(profile, time):
             return "its dates come after the transaction's, so they are not known at the decision"
     return None
+
+
+def _late_words(profile: Profile) -> frozenset[str]:
+    """Without those that the rest of the name makes innocent."""
+    if profile.says(v.LABELLED_THING) and profile.words[-1] == "label":
+        return v.AFTERMATH - {"label"}
+    if profile.says(v.CURRENCY, v.COUNTRY, {"network"}):
+        return v.AFTERMATH - {"settlement"}
+    return v.AFTERMATH
 
 
 def _counts_rows(profile: Profile) -> bool:
@@ -159,7 +180,7 @@ def _is_code(profile: Profile) -> bool:
     """Whether its values name things, as against measuring them."""
     if profile.kind is not Kind.NUMBER:
         return profile.kind in (Kind.TEXT, Kind.TIME_OF_DAY)
-    if profile.words[-2:] in (("last", "4"), ("last", "four")):
+    if profile.words[-2:] in (("last", "4"), ("last", "four")) or _is_numeric_ip(profile):
         return True
     if not profile.is_whole or profile.holds_dates or profile.says(v.HISTORY - {"num", "number", "last"}):
         return False
@@ -178,7 +199,23 @@ def _is_named_as_id(profile: Profile) -> bool:
     return leads or (bool(words) and words[-1] in v.ID) or id_name_rank(profile) > 0
 
 
+def _is_numeric_ip(profile: Profile) -> bool:
+    """Some exports write an address as a 32-bit number, and even give it a fraction."""
+    if profile.kind is not Kind.NUMBER or not profile.says({"ip", "ipv"}) or profile.holds_dates:
+        return False
+    return 2 * profile.numbers.is_between(2**24, 2**32).sum() > profile.numbers.count()
+
+
+def _describes_a_device(profile: Profile) -> bool:
+    """As `device_info` does, and the numbered facts of an identity table, such as `id_31`."""
+    if profile.says({"device"}) and profile.says({"info", "version"}):
+        return True
+    return re.fullmatch("id [0-9]{2}", " ".join(profile.words)) is not None
+
+
 def _names_a_party(profile: Profile) -> bool:
+    if _is_numeric_ip(profile):
+        return True
     if not profile.says(v.PARTY - {"to", "from", "addr"}) or profile.says(v.ATTRIBUTE):
         return False
     if _is_named_as_id(profile):

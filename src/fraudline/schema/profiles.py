@@ -2,6 +2,7 @@
 
 from enum import Enum, auto
 from functools import cached_property
+from math import isqrt
 
 import numpy as np
 import polars as pl
@@ -41,8 +42,24 @@ def profile_columns(frame: pl.DataFrame) -> list["Profile"]:
     return [Profile(series, series.gather(rows)) for series in frame]
 
 
-def _sample_positions(count: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).choice(count, min(count, SAMPLE_ROWS), replace=False))
+def without_repeats(frame: pl.DataFrame) -> pl.DataFrame:
+    """Rows that an export wrote twice would make a row's own id look like something that recurs."""
+    plain = frame.select(series for series in frame if not _is_nested(series))
+    # A sample of this size holds about 20 pairs of copies if a twentieth of the rows are copies.
+    size = max(SAMPLE_ROWS, 20 * isqrt(frame.height))
+    if not plain.width or plain[_sample_positions(frame.height, size)].hash_rows().is_unique().all():
+        return frame
+    is_first = plain.hash_rows().is_first_distinct()
+    # Where most rows are alike, the table just has few values.
+    return frame.filter(is_first) if is_first.sum() > 0.4 * frame.height else frame
+
+
+def _sample_positions(count: int, size: int = SAMPLE_ROWS) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(count, min(count, size), replace=False))
+
+
+def _is_nested(series: pl.Series) -> bool:
+    return series.dtype.is_nested() or series.dtype == pl.Object
 
 
 class Profile:
@@ -52,7 +69,7 @@ class Profile:
         self.series = series
         # The same rows of every column, so that columns can be compared.
         self.sample = sample
-        self._is_nested = series.dtype.is_nested() or series.dtype == pl.Object
+        self._is_nested = _is_nested(series)
 
     def says(self, *groups: frozenset[str] | set[str]) -> bool:
         """Whether the name has a word from any of these groups."""

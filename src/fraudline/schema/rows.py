@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
-from functools import lru_cache
-from math import isfinite
+from functools import lru_cache, partial
+from math import isfinite, isnan
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,9 @@ class RowCleaner:
         """A row of blanks, the key and reader that fill each column, and the key of any time of day."""
         if len(keys) > MAX_COLUMNS:
             raise InputError(f"A transaction has {len(keys):,} fields. The limit is {MAX_COLUMNS:,}.")
-        names = [key for key in keys if isinstance(key, str)]
+        # A pandas frame can have numbers for column names.
+        key_named = {str(key): key for key in keys}
+        names = list(key_named)
         found = match_names(self._cleaner.input_names, names)
         absent = [column for column in self._columns if column.source not in found]
         known = set(found.values())
@@ -85,13 +87,13 @@ class RowCleaner:
                 for column in self._columns
                 if column.source in found or not column.is_optional
             },
-            [(column.name, found[column.source], self.readers[column.name]) for column in present],
-            found[self._dated.time_of_day] if self._dated and self._dated.time_of_day else "",
+            [(column.name, key_named[found[column.source]], self.readers[column.name]) for column in present],
+            key_named[found[self._dated.time_of_day]] if self._dated and self._dated.time_of_day else "",
         )
 
     def _reader(self, column: Column) -> Reader:
         def as_in_a_table(value: Any) -> Any:
-            if value is None and column.role not in (Role.TIME, Role.WEIGHT):
+            if _is_blank(value) and column.role not in (Role.TIME, Role.WEIGHT):
                 return None
             if isinstance(value, bool | np.bool_) and column.role in (Role.ID, Role.ENTITY, Role.CURRENCY):
                 raise UnreadableError(value, "should be text.")
@@ -103,9 +105,12 @@ class RowCleaner:
         if column.role is Role.WEIGHT:
             return as_in_a_table
         if column.holds_numbers:
-            return _number_reader(column.flag, spelling.decimal == ".", as_in_a_table)
-        read = read_label if column.role is Role.LABEL else self._cleaner.text_reader(column)
-        if column.role in (Role.ID, Role.ENTITY) or column.tokenised or column.issuer_of:
+            return _number_reader(column, spelling.decimal == ".", as_in_a_table)
+        if column.role is Role.LABEL:
+            read: Reader = partial(read_label, inverted=column.inverted)
+        else:
+            read = self._cleaner.text_reader(column)
+        if column.role in (Role.ID, Role.ENTITY) or column.tokenised or column.is_derived:
             return _text_reader(read, False, as_in_a_table)
         return _text_reader(lru_cache(maxsize=1024)(read), column.role is not Role.CURRENCY, as_in_a_table)
 
@@ -142,19 +147,20 @@ def _time_reader(column: Column, order: str | None, otherwise: Reader) -> Reader
     return read
 
 
-def _number_reader(is_flag: bool, has_point: bool, otherwise: Reader) -> Reader:
+def _number_reader(column: Column, has_point: bool, otherwise: Reader) -> Reader:
+    is_flag, negated = column.flag, column.negated
     read_word = lru_cache(maxsize=64)(otherwise)
 
     def read(value: Any) -> Any:
         kind = type(value)
         if kind is float and isfinite(value):
-            return value
+            return 0.0 - value if negated else value
         if (
             (kind is int and -_EXACT < value < _EXACT)
             or (kind is bool and is_flag)
             or (kind is str and has_point and _PLAIN_NUMBER(value))
         ):
-            return float(value)
+            return 0.0 - float(value) if negated else float(value)
         # Short text, such as "yes" or a blank, comes again and again.
         return read_word(value) if kind is str and len(value) <= 5 else otherwise(value)
 
@@ -175,14 +181,32 @@ def _text_reader(read_text: Reader, takes_bool: bool, otherwise: Reader) -> Read
     return read
 
 
+def _is_blank(value: Any) -> bool:
+    """None, or what a data frame has in its place."""
+    if isinstance(value, float | np.floating):
+        return isnan(value)
+    if isinstance(value, Decimal):
+        return value.is_nan()
+    return value is None or _is_from_pandas(value, "NAType", "NaTType")
+
+
+def _is_from_pandas(value: Any, *types: str) -> bool:
+    """Told by name, because scoring must not import pandas."""
+    return type(value).__name__ in types and type(value).__module__.startswith("pandas")
+
+
 def _as_series(value: Any) -> pl.Series:
+    if _is_blank(value):
+        return pl.Series([None])
     if isinstance(value, np.generic):
         value = value.astype("datetime64[us]").item() if isinstance(value, np.datetime64) else value.item()
     if isinstance(value, float | Decimal) and not isfinite(value):
-        raise UnreadableError(value, "is not a finite number. Send null for a blank.")
+        raise UnreadableError(value, "is not a finite number.")
     if isinstance(value, int) and value.bit_length() > 63:
         if value.bit_length() > 256:
             raise UnreadableError(None, "is too large.")
+        value = str(value)
+    if _is_from_pandas(value, "Interval"):  # a category made by `pandas.cut`
         value = str(value)
     if isinstance(value, datetime):
         value = value.isoformat()

@@ -13,6 +13,7 @@ from fraudline.schema.cleaning import Cleaner, Spelling
 from fraudline.schema.column import Column
 from fraudline.schema.roles import Role, Tag
 from fraudline.schema.rows import RowCleaner
+from fraudline.schema.text import read_category
 from fraudline.schema.times import clock_of
 from fraudline.schema.tokens import Tokeniser
 from fraudline.schema.unreadable import UnreadableError
@@ -113,7 +114,9 @@ class Schema:
 
         def changed(column: Column) -> Column:
             if column.name == name:
-                return Column(name, Role.IGNORED, reason, issuer_of=column.issuer_of)
+                return Column(
+                    name, Role.IGNORED, reason, issuer_of=column.issuer_of, domain_of=column.domain_of
+                )
             return replace(column, tag=Tag.PAYER) if column.name == heir else column
 
         return replace(self, columns=tuple(map(changed, self.columns)))
@@ -140,6 +143,8 @@ class Schema:
         if not column.in_use:
             raise InputError(f"The column '{column.name}' is not in use: {column.reason}.")
         try:
+            if column.domain_of and "@" not in str(value):
+                return read_category(str(value))
             return self._row_cleaner.readers[column.name](value)
         except UnreadableError as error:
             raise InputError(f"Column '{column.name}': {error.detail}") from None

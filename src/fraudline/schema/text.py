@@ -25,6 +25,9 @@ _PLAIN = r"^[0-9A-Za-z][0-9A-Za-z_:@#/ -]{0,200}[0-9A-Za-z]$|^[0-9A-Za-z]$"
 BLANK_WORD = "(?i)^(" + "|".join(sorted(re.escape(word) for word in BLANKS if word[:1] == "n")) + ")$"
 _LARGEST_EXACT = {pl.Float32: 2**24, pl.Float64: 2**53}
 
+# Also as in `Ann Lee <ann@example.com>`.
+EMAIL_DOMAIN = r"[^\s@]@([^\s@<>.]+(?:\.[^\s@<>.]+)+)>?$"
+
 _CURRENCY_SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "US$": "USD"}
 
 
@@ -54,6 +57,11 @@ def read_category(text: str) -> str | None:
 
 def read_country(text: str) -> str | None:
     return "na" if tidy(text).lower() == "na" else read_category(text)
+
+
+def read_domain(text: str) -> str | None:
+    match = re.search(EMAIL_DOMAIN, read_category(text) or "")
+    return match[1] if match else None
 
 
 def read_currency(text: str) -> str | None:

@@ -35,11 +35,21 @@ def passes_luhn(digits: str) -> bool:
 def holds_card_numbers(long_numbers: Collection[str], share: float, *, named_so: bool) -> bool:
     """Whether a column's long numbers, which make up this share of its distinct values, are card numbers."""
     numbers = [digits for value in long_numbers if (digits := card_digits(value))]
-    valid = sum(passes_luhn(digits) for digits in numbers if len(digits) > 12 and digits[0] in "23456")
+    valid = sum(passes_luhn(digits) for digits in numbers if _could_be_issued(digits))
     if named_so:
         return valid > 0 or (share > 0.5 and bool(numbers))
-    # One number in ten passes Luhn's check by chance.
-    return valid > 0 and valid >= 0.6 * len(numbers)
+    return (valid > 0 and valid >= 0.6 * len(numbers)) or pass_beyond_chance(numbers)
+
+
+def pass_beyond_chance(numbers: Collection[str]) -> bool:
+    """Whether some of these distinct numbers must be cards. One in ten passes Luhn's check by chance."""
+    passes = [passes_luhn(digits) for digits in numbers if _could_be_issued(digits)]
+    expected, deviation = 0.1 * len(passes), 0.3 * len(passes) ** 0.5
+    return sum(passes) >= max(3, expected + 5 * deviation)
+
+
+def _could_be_issued(digits: str) -> bool:
+    return len(digits) > 12 and digits[0] in "23456"
 
 
 class Tokeniser:

@@ -49,11 +49,12 @@ def word_of(text: str) -> str:
     return re.sub(r"^([01])[.,]0+(e\+?0+)?$", r"\1", re.sub(r"(?<=\w)[\s_-]+", " ", tidy(text).lower()))
 
 
-def read_label(text: str) -> int | None:
+def read_label(text: str, inverted: bool = False) -> int | None:
+    """Under an `inverted` name such as `is_legit`, yes is 0. The word "fraud" is 1 under any name."""
     word = word_of(text)
     if word not in LABELS and word not in BLANKS:
         raise UnreadableError(text, "is not a label. Use 1/0, true/false, yes/no or fraud/legit, or a blank.")
-    return LABELS.get(word)
+    return 1 - FLAGS[word] if inverted and word in FLAGS else LABELS.get(word)
 
 
 def read_outcome(text: str) -> str | None:

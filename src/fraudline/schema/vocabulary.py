@@ -25,6 +25,9 @@ LABEL_FILLER = EVENT | _words(
     "is was has flag ind indicator found p reported confirmed status bool back ground"
 )
 NEGATION = _words("not non no")
+LEGITIMATE = _words("legit legitimate genuine")
+# These mean legitimate only in a column that is known to be the label.
+SOUND = _words("good valid ok safe clean normal benign honest")
 PREDICTION = _words("flagged predicted prediction suspected suspicious alert alerted blocked rule")
 SCORE = _words("score risk probability prob")
 # Known only once a payment has been decided, disputed or investigated.
@@ -35,6 +38,10 @@ AFTERMATH = (
         "dispute verdict investigation investigated investigator analyst reviewed reviewer resolution "
         "resolved recovered recovery refunded decline declined settled settlement label labelled labeled siu"
     )
+)
+# In `product_label`, a label is only a name.
+LABELLED_THING = _words(
+    "product item sku brand category merchant store shipping delivery private device channel plan size"
 )
 # What became of a payment, order or claim.
 FULFILMENT = _words("captured paid payout shipped delivered cancelled canceled returned reversed")
@@ -95,14 +102,20 @@ INDEX = _words("unnamed index idx row rownum seq sequence line serial")
 # Who pays, the likeliest kind first.
 PAYERS = (
     _words("card pan cc creditcard karte karten carte tarjeta"),
-    _words("customer cust client user uid buyer payer cardholder shopper member consumer kunden cliente"),
-    _words("account acct acc iban wallet sender orig origin originator from debtor source src konto cuenta"),
+    _words(
+        "customer cust client user uid buyer payer cardholder shopper member consumer kunde kunden käufer "
+        "kaeufer nutzer benutzer karteninhaber cliente usuario utente utilisateur acheteur comprador klant"
+    ),
+    _words(
+        "account acct acc iban wallet sender orig origin originator from debtor source src konto cuenta compte"
+    ),
     _words("claimant policyholder insured patient applicant policy firm company"),
     _words("email phone mobile msisdn"),
 )
 COUNTERPARTY = _words(
     "merchant merch seller store shop terminal payee recipient receiver beneficiary dest destination dst to "
-    "creditor counterparty vendor provider agent broker garage repair repairer atm mid tid händler haendler"
+    "creditor counterparty vendor provider agent broker garage repair repairer atm mid tid händler haendler "
+    "empfänger empfaenger verkäufer verkaeufer commerçant commercant marchand comercio comerciante"
 )
 PARTY = COUNTERPARTY.union(*PAYERS, _words("device ip session cookie address addr"))
 PARTY_FILLER = ID | _words("name code credit debit bank billing shipping delivery ship e mail org")
@@ -130,4 +143,4 @@ SENSITIVE = _words(
 SECURITY_CODE = _words("cvv cvc csc cvn pin")
 
 # Only so that names typed without gaps, such as `oldbalance`, come apart.
-_words("old new security entry pos reason scenario outcome")
+_words("old new security entry pos reason scenario outcome info version")

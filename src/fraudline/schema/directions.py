@@ -1,0 +1,47 @@
+"""Check which way round a table writes its amounts and its labels."""
+
+import polars as pl
+
+from fraudline.errors import InputError
+from fraudline.schema import vocabulary as v
+from fraudline.schema.column import Column
+from fraudline.schema.profiles import Kind, Profile
+from fraudline.schema.verdicts import LABELS, read_label, word_of
+
+_NEGATIVE_SHARE = 0.75
+# Research files are often balanced, so half is no cause for doubt.
+_DOUBTFUL_FRAUD_SHARE = 2 / 3
+_ENOUGH_LABELS = 30
+
+
+def is_mostly_negative(amount: Profile) -> bool:
+    """As in a bank's export, where money that leaves an account is below zero."""
+    return (amount.numbers < 0).sum() > _NEGATIVE_SHARE * int((amount.numbers != 0).sum())
+
+
+def check_label(profile: Profile, column: Column) -> list[str]:
+    """Notes on how the label is read. One that has no legitimate rows or may be upside down is refused."""
+    if profile.values.is_empty() or any(word_of(value) not in LABELS for value in profile.distinct):
+        return []  # cleaning names the value and its row
+    name = column.name
+    meanings = {value: read_label(value, column.inverted) for value in profile.distinct}
+    labels = profile.text.replace_strict(meanings, default=None, return_dtype=pl.Int8).drop_nulls()
+    if set(meanings.values()) - {None} == {1} and len(labels) < len(profile.sample):
+        raise InputError(
+            f"The label '{name}' marks frauds and is otherwise blank. A blank means unlabelled, not "
+            "legitimate, so there is nothing to tell frauds from. Write 0 or 'legit' in the legitimate rows."
+        )
+    is_yes_or_no = profile.kind is Kind.FLAG
+    notes = []
+    if column.inverted and is_yes_or_no:
+        notes.append(f"By its name, '{name}' marks legitimate rows, so 0, false or no is read as fraud.")
+    if not is_yes_or_no or len(labels) < _ENOUGH_LABELS or 0 not in meanings.values():
+        return notes
+    if (share := labels.sum() / len(labels)) > _DOUBTFUL_FRAUD_SHARE:
+        doubt = f"Read as the label, '{name}' makes {share:.0%} of the labelled rows fraud."
+        remedy = f"If it is the other way round, rename it '{'is_fraud' if column.inverted else 'is_legit'}'."
+        says_fraud = profile.says(v.FRAUD, v.WRONGDOING, {"bad"}) and not column.inverted
+        if not (column.chosen or says_fraud):
+            raise InputError(f"{doubt} If that is right, name it with --label. {remedy}")
+        notes.append(f"{doubt} {remedy}")
+    return notes

@@ -1,0 +1,73 @@
+import polars as pl
+import pytest
+
+from fraudline.errors import InputError
+from fraudline.schema.inference import infer_schema
+from fraudline.schema.label_file import read_labels
+from fraudline.schema.overrides import Overrides
+from fraudline.schema.schema import Schema
+
+ROW = pl.int_range(pl.len())
+IS_FRAUD = pl.col("is_fraud") == 1
+
+
+@pytest.mark.parametrize("written", [pl.col("amount"), pl.col("amount").cast(pl.String)])
+def test_negative_debits_are_turned(payments, written):
+    spent = payments.select(pl.when(ROW % 10 == 0).then(-pl.col("amount")).otherwise("amount")).to_series()
+    table = payments.with_columns(-spent).with_columns(written)
+    schema = Schema.from_state(infer_schema(table).to_state())
+    assert schema.clean(table)["amount"].to_list() == spent.to_list()
+    assert [schema.clean_row(row)["amount"] for row in table.head(11).to_dicts()] == spent.head(11).to_list()
+    literals = (-25, -25.0, "-25", "($25.00)", 25, 0)
+    assert [str(schema.clean_value("amount", each)) for each in literals] == [*["25.0"] * 4, "-25.0", "0.0"]
+    assert "signs are turned" in schema.notes[0]
+
+
+def test_refunds_turn_nothing(payments):
+    table = payments.with_columns(pl.when(ROW % 2 == 0).then(-pl.col("amount")).otherwise("amount"))
+    assert infer_schema(table).clean(table)["amount"].to_list() == table["amount"].to_list()
+
+
+@pytest.mark.parametrize("name", ["is_legit", "Genuine", "not_fraud", "nonfraud"])
+@pytest.mark.parametrize(
+    "written",
+    [
+        ~IS_FRAUD,
+        1 - pl.col("is_fraud"),
+        pl.when(IS_FRAUD).then(pl.lit("no")).otherwise(pl.lit("yes")),
+        pl.when(IS_FRAUD).then(pl.lit("fraud")).otherwise(pl.lit("legit")),
+    ],
+)
+def test_an_inverted_label_is_read_the_right_way_round(payments, name, written):
+    table, expected = (
+        payments.with_columns(written.alias(name)).drop("is_fraud"),
+        payments["is_fraud"].to_list(),
+    )
+    schema = infer_schema(table)
+    assert schema.clean(table)[name].to_list() == expected
+    assert [schema.clean_row(row)[name] for row in table.head(9).to_dicts()] == expected[:9]
+    assert read_labels(table.select("transaction_id", name), schema)["fraud"].to_list() == expected
+
+
+def test_a_named_label_is_inverted_by_its_name_with_a_note(payments):
+    table = payments.with_columns(is_valid=~IS_FRAUD).drop("is_fraud")
+    schema = infer_schema(table, Overrides(label="is_valid"))
+    assert schema.clean(table)["is_valid"].to_list() == payments["is_fraud"].to_list()
+    assert "marks legitimate rows" in schema.notes[0]
+
+
+def test_a_label_of_mostly_fraud_is_refused_only_where_it_is_ambiguous(payments):
+    mostly = payments.with_columns(is_fraud=~IS_FRAUD)
+    vague = mostly.rename({"is_fraud": "class"})
+    for table in (vague, payments.rename({"is_fraud": "not_fraud"})):
+        with pytest.raises(InputError, match=r"makes 95% .* name it with --label"):
+            infer_schema(table)
+    for schema in (infer_schema(mostly), infer_schema(vague, Overrides(label="class"))):
+        assert "makes 95%" in schema.notes[0]
+    assert infer_schema(vague.with_columns((ROW % 20 < 11).alias("class"))).notes == ()
+
+
+@pytest.mark.parametrize("mark", ["fraud", 1])
+def test_frauds_and_blanks_alone_are_explained(payments, mark):
+    with pytest.raises(InputError, match="A blank means unlabelled"):
+        infer_schema(payments.with_columns(is_fraud=pl.when(IS_FRAUD).then(pl.lit(mark))))

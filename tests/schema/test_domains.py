@@ -1,0 +1,44 @@
+import polars as pl
+import pytest
+
+from fraudline.schema.fields import example_row
+from fraudline.schema.inference import infer_schema
+from fraudline.schema.overrides import Overrides
+
+
+@pytest.fixture
+def domains(make):
+    return make.pick("example.com", "mail.example.org")
+
+
+@pytest.fixture
+def table(payments, make, domains):
+    return payments.with_columns(
+        email=pl.Series(make.unique("u")) + "@" + pl.Series(domains).str.to_uppercase()
+    )
+
+
+@pytest.mark.parametrize(("name", "tokenise"), [("email", ()), ("email", ("email",)), ("contact", ())])
+def test_an_address_gives_its_domain(table, domains, name, tokenise):
+    table = table.rename({"email": name})
+    schema, derived = infer_schema(table, Overrides(tokenise=tokenise)), f"{name}_domain"
+    clean = schema.clean(table)
+    assert derived in schema.categories
+    assert clean[derived].to_list() == domains
+    row = table.row(0, named=True)
+    assert schema.clean_row(row) == clean.row(0, named=True)
+    assert schema.clean_row(row | {name: "Ann <ann@example.net>"})[derived] == "example.net"
+    assert schema.clean_row(row | {name: "withheld"})[derived] is None
+    assert schema.clean_value(derived, "Example.com") == "example.com"
+    assert name in example_row(schema)
+    assert derived not in example_row(schema)
+    assert derived not in schema.without(derived, "a test").clean(table).columns
+
+
+def test_no_domain_comes_from_a_column_that_is_left_out_or_has_one(table):
+    schemas = [
+        infer_schema(table, Overrides(ignore=("email",))),
+        infer_schema(table.rename({"email": "analyst_email"})),
+        infer_schema(table.with_columns(EmailDomain="country")),
+    ]
+    assert not any(column.is_derived for schema in schemas for column in schema.columns)
