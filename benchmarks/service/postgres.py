@@ -41,6 +41,10 @@ def cpu_seconds(pid: int) -> float:
     return total
 
 
+def wal_bytes(cluster: Cluster) -> int:
+    return int(cluster.as_admin("SELECT pg_current_wal_insert_lsn() - '0/0'")[0][0])
+
+
 def measure(title: str, port: int, seconds: int, load: tuple[int, int], pids: dict[str, int]) -> float:
     before = {name: cpu_seconds(pid) for name, pid in pids.items()}
     rate, p99 = wrk(port, seconds, load[0], ORDINARY, load[1])
@@ -58,8 +62,12 @@ def rates(cluster: Cluster, seconds: int) -> None:
         with ExitStack() as servers:
             port, process = join(servers, cluster.new_database())
             pids = {"writer": process.pid, "database": cluster.process.pid}
+            before = wal_bytes(cluster)
             shared = measure(f"PostgreSQL, {name}", port, seconds, load, pids)
-        print(f"  {shared / local:.2f} of SQLite's rate (target: 0.5)")
+            wal = (wal_bytes(cluster) - before) / shared / seconds
+        print(
+            f"  {shared / local:.2f} of SQLite's rate (target: 0.5), and {wal:,.0f} bytes of WAL a decision"
+        )
 
 
 def first_answer(*ports: int) -> float:

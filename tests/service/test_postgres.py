@@ -76,7 +76,9 @@ def test_a_long_write_is_not_taken_for_silence(opener):
 def test_a_command_leaves_a_free_lock_to_the_standby(opener):
     writer, standby, command = opener(), opener(), opener()
     assert writer.try_take_over()
+    assert not writer.has_successor()
     assert not standby.try_take_over()
+    assert writer.has_successor()
     writer.close()
     assert not command.try_lock()
     standby.close()

@@ -141,23 +141,35 @@ def test_a_database_restart_gives_503s_and_then_recovery(join, cluster, rows, ch
         assert PASSWORD not in str(server.log()) + server.printed + refused.text
 
 
-def test_a_standby_outlasts_retention_and_forgets_who_was_erased(
-    join, start, command, database, rows, tmp_path
+def test_a_standby_takes_up_every_change_and_makes_none_before_its_turn(
+    join, command, database, past, rows, tmp_path
 ):
-    """It must end up as a lone server does, although the log no longer shows how history came about."""
-    writer, standby, lone = join("a", "--retention-days", "1e-9"), join("b"), start()
-    card = Counter(row["card_id"] for row in rows[:600]).most_common(1)[0][0]
-    labels = [{"id": row["transaction_id"], "fraud": True} for row in rows[300:330]]
-    standby.process.send_signal(signal.SIGSTOP)
-    first = writer.decide(rows[:300])[0]["id"]
-    eventually(lambda: writer.client.get(f"/v1/decisions/{first}").status_code == 404)
-    standby.process.send_signal(signal.SIGCONT)
-    lone.decide(rows[:300])
-    for server, place in ((writer, ["--database", database]), (lone, [])):
-        server.decide(rows[300:600])
-        server.post("/v1/labels", labels)
-        command("erase", card, "--state", server.state, *place)
+    own_rules = tmp_path / "rules.toml"
+    own_rules.write_text('[[rule]]\nname = "from_file"\nwhen = "amount < 0"\naction = "review"\n')
+    writer, standby = join("a"), join("b", "--rules", own_rules, "--check-every", "0.1s")
+    place = ("--state", tmp_path / "a", "--database", database)
+    scopes = ("--scope", "admin", "--scope", "decide", "--scope", "read")
+    key = command("keys", "add", "boss", *scopes, *place).strip()
+    for server in (writer, standby):
+        server.client.headers["Authorization"] = f"Bearer {key}"
+    writer.decide(rows[:200])
+    fraudline.train(past[2_000:]).save(tmp_path / "other.fl")
+    command("models", "activate", tmp_path / "other.fl", *place)
+    writer.post("/v1/lists/blocked", {"value": rows[200]["card_id"], "column": "card_id"})
+    writer.post("/v1/rules", {"rule": {"name": "blocked", "when": "card_id IN blocked", "action": "decline"}})
+    command("brake", "observe", *place)
+    health = writer.get("/healthz")
+    assert [rule["name"] for rule in writer.get("/v1/rules")["rules"]] == ["blocked"]
+    assert events(standby) == ["standing by"]
+
     writer.kill()
     eventually(lambda: role(standby) == "writer")
-    later = [rows[600] | {"card_id": card, "transaction_id": "back-again"}, *rows[600:900]]
-    assert standby.decide(later) == lone.decide(later)
+    assert standby.get("/healthz") == health
+    assert health["model"] != standby.log()[0]["model"]
+    answer = standby.post("/v1/decisions", rows[200])
+    assert (answer["action"], answer["observed_action"], answer["rules"]) == (
+        "approve",
+        "decline",
+        ["blocked"],
+    )
+    assert [rule["name"] for rule in standby.get("/v1/rules")["rules"]] == ["from_file", "blocked"]

@@ -1,9 +1,14 @@
 """The options that name a service's state, for every command that uses it."""
 
+import re
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+
+from fraudline.errors import InputError
 
 DEFAULT_STATE = Path("fraudline-state")
 
@@ -16,3 +21,13 @@ Database = Annotated[
         help="Keep the journal in PostgreSQL instead: postgresql://USER@HOST/NAME.",
     ),
 ]
+
+
+def refuse_stray_database_url(arguments: Sequence[str]) -> None:
+    """Messages quote the argument that they are about, and this one may hold a password."""
+    if arguments[:1] == ["move"] and len(arguments) == 3:
+        return
+    for before, argument in pairwise(["", *arguments]):
+        in_place = before == "--database" or argument.startswith("--database=")
+        if re.search("postgres(ql)?://", argument) and not in_place:
+            raise InputError("A database's URL goes after --database, or is one of the two places of `move`.")

@@ -54,7 +54,7 @@ class _Server:
             try:
                 self._run_term()
             except JournalUnavailable as error:
-                if not self._front.listening:
+                if self._front.stopping or not self._front.listening:
                     raise
                 self._front.show(REJOINING)
                 if str(error) != self._last_trouble:

@@ -39,6 +39,10 @@ class Journal(ABC):
         """If so, this object can never write again."""
         return False
 
+    def has_successor(self) -> bool:
+        """Whether the lock is lost, or a standby is waiting for it."""
+        return False
+
     def lock_in_doubt(self) -> bool:
         """Whether another server may have taken over unnoticed."""
         return False

@@ -46,6 +46,9 @@ class PostgresJournal(PortableJournal):
     def lock_lost(self) -> bool:
         return self._sessions.ended
 
+    def has_successor(self) -> bool:
+        return self.lock_lost() or self._lock.is_awaited()
+
     def lock_in_doubt(self) -> bool:
         return self._lock.in_doubt()
 

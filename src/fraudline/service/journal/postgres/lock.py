@@ -53,6 +53,9 @@ class WriterLock:
             log("silent writer cut off", logging.WARNING, after_seconds=SILENCE_SECONDS)
         return False
 
+    def is_awaited(self) -> bool:
+        return bool(self._sessions.ask_own(f"{Lock.SERVERS.holders} AND pid <> pg_backend_pid()"))
+
     def in_doubt(self) -> bool:
         """Whether another server may have taken over by now."""
         return self._sessions.ended or time.monotonic() - self._confirmed > SILENCE_SECONDS
