@@ -1,7 +1,7 @@
 """The neural methods."""
 
-from fraudline.models.inner import BEFORE_RECURRENT
 from fraudline.models.pipeline import Method, Step
+from fraudline.models.recurrent_steps import BEFORE_RECURRENT
 
 _RECENT = 4
 
@@ -33,12 +33,6 @@ METHODS = (
         "A risk score sends normal transactions to an SVM, and critical ones to a bidirectional GRU",
         (Step("model", "models.tiered:Tiered"),),
         recent=_RECENT,
-    ),
-    Method(
-        "blend",
-        "The default's trees and a feed-forward network, averaged",
-        (Step("model", "models.blend:Blend"),),
-        most_legitimate=250_000,
     ),
     Method(
         "cso-dcnn",

@@ -14,7 +14,7 @@ from fraudline.detector.options import read_options
 from fraudline.evaluation.metrics import average_precision
 from fraudline.methods import get_method
 
-NAMES = ["mlp", "blend", "transformer-gagan", "tiered", "cso-dcnn"]
+NAMES = ["mlp", "transformer-gagan", "tiered", "cso-dcnn"]
 NAMES += [f"{cell}-smotetomek" for cell in ("bigru", "gru", "bilstm", "lstm")]
 TINY_RECURRENT = {"epochs": 2, "width": 8, "learning_rate": 0.02, "bands": 1}
 # The command line, in a Python that can find neither of the extra's packages.

@@ -10,9 +10,9 @@ from scipy.special import logit
 from fraudline.errors import InputError, did_you_mean
 from fraudline.features.columns import Feature
 from fraudline.models.base import Classifier, probabilities
-from fraudline.models.inner import BEFORE_RECURRENT, inner_method
 from fraudline.models.linear import Logistic
 from fraudline.models.pipeline import Examples, Method, Pipeline, Step, fit_pipeline
+from fraudline.models.recurrent_steps import BEFORE_RECURRENT
 from fraudline.models.risk_score import RiskScore
 from fraudline.models.samples import Rows, Validation, as_rows, last_fifth_apart, usable
 from fraudline.neural import require_torch
@@ -62,7 +62,7 @@ class Tiered(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Validation | None = None) -> Self:
         require_torch()
-        svm, gru = inner_method("svm", _SVM_STEPS, self.svm), inner_method("gru", _GRU_STEPS, self.gru)
+        svm, gru = _inner_method("svm", _SVM_STEPS, self.svm), _inner_method("gru", _GRU_STEPS, self.gru)
         training, held_out = as_rows(*self._examples(X, y), sample_weight), usable(validation)
         if held_out is None:
             training, held_out = last_fifth_apart(training)
@@ -167,6 +167,12 @@ class Tiered(Classifier):
         return fit_pipeline(
             method, [features[column] for column in columns], seen, held_out, self.random_state
         )
+
+
+def _inner_method(name: str, steps: Sequence[Step], settings: Mapping[str, Any] | None) -> Method:
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f"The setting '{name}' must be a table of that model's settings, not {settings!r}.")
+    return Method(name, "", tuple(steps)).with_settings(settings or {})
 
 
 def _calibrating_line(margin: np.ndarray, validation: Rows, routed: np.ndarray) -> list[float]:

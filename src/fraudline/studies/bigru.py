@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fraudline.detector.options import read_options
-from fraudline.evaluation.findings import BarPlot, Findings, Section
+from fraudline.evaluation.findings import BarPlot, Findings, Section, Table
 from fraudline.evaluation.metrics import average_precision, confusion_metrics, roc_auc
 from fraudline.features.columns import Feature
 from fraudline.methods import DEFAULT_METHOD
@@ -90,7 +90,7 @@ def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Any 
     sections = [
         Section(
             "The paper's protocol",
-            [notes, introduction, metrics_table(_beside_published(balanced_first), REPORTED)],
+            [notes, introduction, _beside_published(balanced_first)],
         ),
         _what_the_leak_is_worth(protocols),
         *honest_sections,
@@ -145,14 +145,15 @@ def _figures(
     return ranking | confusion_metrics(test.y, margin >= 0)
 
 
-def _beside_published(measured: Mapping[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+def _beside_published(measured: Mapping[str, dict[str, float]]) -> Table:
     figures = {}
     for name, percents in PUBLISHED.items():
         figures[f"{name}, measured"] = measured[name]
         figures[f"{name}, published"] = {
             it: percent / 100 for it, percent in zip(REPORTED, percents, strict=True)
         }
-    return figures
+    table = metrics_table(figures, REPORTED)
+    return replace(table, formats=dict.fromkeys(table.formats, ".2%"))
 
 
 def _what_the_leak_is_worth(protocols: Mapping[str, Mapping[str, float]]) -> Section:

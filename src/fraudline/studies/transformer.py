@@ -10,7 +10,7 @@ import numpy as np
 from fraudline.detector.dataset import build_dataset
 from fraudline.detector.options import Options, read_options
 from fraudline.errors import InputError
-from fraudline.evaluation.findings import BarPlot, Cell, Findings, Headline, Section, Table
+from fraudline.evaluation.findings import BarPlot, Cell, Findings, Headline, Notes, Section, Table
 from fraudline.evaluation.metrics import average_precision, confusion_metrics, roc_auc
 from fraudline.explain.stability import stability
 from fraudline.features.columns import Feature
@@ -22,7 +22,13 @@ from fraudline.models.samples import as_rows, thinned
 from fraudline.neural import require_torch
 from fraudline.progress import task
 from fraudline.sampling.gagan import GaGan, likeness
-from fraudline.studies.protocols import QUICK_LEGITIMATE, honest_protocol, read_study_data, without
+from fraudline.studies.protocols import (
+    QUICK_LEGITIMATE,
+    QUICK_NOTE,
+    honest_protocol,
+    read_study_data,
+    without,
+)
 from fraudline.workflows.compare.findings import FLAG_NOTHING, metrics_table
 
 NAME = "transformer-gagan"
@@ -97,7 +103,7 @@ def run(data: Any, *, seed: int | None = None, quick: bool = False, config: Any 
     methods = {NAME: method, plain.name: plain, DEFAULT_METHOD: options.method_named(DEFAULT_METHOD)}
     honest_sections, honest = honest_protocol(study, methods, _ablations(method), quick=quick)
 
-    notes = study.notes("a sample of PaySim", rows=50_000, frauds=70, quick=quick)
+    notes = Notes([QUICK_NOTE] if quick else [])
     sections = [
         Section(
             "The paper's protocol",
@@ -170,7 +176,8 @@ def _introduction(parts: Parts, preset: str, seeds: int) -> str:
     return (
         f"A 70/15/15 split in time order, with {training} frauds to learn from, {validation} to validate on and "
         f"{test} to test on. The transformer has the '{preset}' preset, and flags at an output of 0.5. "
-        f"Figures are {f'means over {seeds} seeds' if seeds > 1 else 'from one seed'}."
+        f"Figures are {f'means over {seeds} seeds' if seeds > 1 else 'from one seed'}. "
+        "Each published figure compares only with a study of the data that it names."
     )
 
 
