@@ -11,6 +11,7 @@ import typer
 
 import fraudline.cli
 from fraudline.cli.bars import progress_bar
+from fraudline.cli.state import refuse_stray_database_url
 from fraudline.errors import InputError
 from fraudline.progress import shown_by
 from fraudline.version import __version__
@@ -46,6 +47,7 @@ def main() -> None:
     logging.getLogger("fraudline.notes").addHandler(logging.StreamHandler(sys.stdout))
     logging.getLogger("fraudline.notes").setLevel(logging.INFO)
     try:
+        refuse_stray_database_url(sys.argv[1:])
         with shown_by(progress_bar):
             app(prog_name="fraudline")
     except InputError as error:

@@ -103,7 +103,9 @@ class Fields:
         """A literal or a list entry as a clean row would hold it. None is a blank."""
         if column.issuer_of:
             return read_issuer(str(value)) or read_id(str(value))
-        return self.schema.clean_value(column.name, value)
+        clean = self.schema.clean_value(column.name, value)
+        # Rules see spending as positive, so a literal keeps the sign that it was written with.
+        return -clean if column.negated and clean else clean
 
     @property
     def time_column(self) -> Column:
