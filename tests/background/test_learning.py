@@ -92,7 +92,9 @@ def test_a_new_pattern_is_flagged_learned_and_promoted_only_when_proved_and_allo
 def test_a_worse_challenger_is_not_promoted(half_way, drive, worse_model):
     driver = drive()
     champion = driver.service.model.id
-    switching.set_shadow(driver.service, "ann", switching.add_file(driver.service, "ann", worse_model))
+    switching.set_shadow(
+        driver.service, "ann", switching.add_file(driver.service, "ann", worse_model.read_bytes())
+    )
     assert driver.check(promote=True).comparison.verdict == "loses"
     assert driver.service.model.id == champion
 
@@ -143,7 +145,7 @@ def test_an_activated_model_scores_as_if_it_had_always_been_active(
 
     driver = drive(observe=True)
     scores(driver, 0)
-    worse = switching.add_file(driver.service, "ann", worse_model)
+    worse = switching.add_file(driver.service, "ann", worse_model.read_bytes())
     rows = read_past(driver.journal, driver.service.model).rows
     assert (
         sample_of(driver.journal, load_model(driver.journal, worse), rows).score.tolist()
@@ -177,7 +179,7 @@ def test_a_retrained_model_shares_history_across_switches_restarts_and_followers
 
 def test_a_model_that_cannot_run_the_rules_is_not_activated(drive, worse_model):
     service = drive().service
-    worse = switching.add_file(service, "ann", worse_model)
+    worse = switching.add_file(service, "ann", worse_model.read_bytes())
     names = [
         {it["name"] for it in model.detector.rule_fields.described()}
         for model in (service.model, service.model_named(worse))

@@ -88,7 +88,7 @@ def test_kills_and_switches_leave_a_working_model(
     worker().kill()
     assert "Nothing was changed" in eventually(lambda: server.get("/v1/models")["jobs"]["error"])
     orphan = worker()
-    server = restarted("--retrain-every", "1s", "--check-every", "1s", "--auto-promote")
+    server = restarted("--retrain-every", "1s", "--auto-promote")
     eventually(lambda: not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE)
     assert server.post("/v1/decisions", next(payments))["model"] == champion
 

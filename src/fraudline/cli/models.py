@@ -112,7 +112,8 @@ def rollback(state: State = DEFAULT_STATE, database: Database = None) -> None:
 
 def _stored_id(service: "Control", model: str) -> str:
     from fraudline.service.audit import command_actor
+    from fraudline.service.models import read_model_file
 
     if model in service.journal.model_ids() or not Path(model).exists():
         return model
-    return service.run("add_model", actor=command_actor(), path=str(Path(model).resolve()))
+    return service.run("add_model", actor=command_actor(), file=read_model_file(Path(model)))

@@ -77,6 +77,6 @@ class Explainer:
             self._writer.call(partial(_store_reasons, groups=[alerts]))
 
 
-def _store_reasons(ledger: Ledger, groups: list[list[Entry]]) -> list[None]:
+def _store_reasons(ledger: Ledger, groups: list[Sequence[Entry]]) -> list[None]:
     ledger.journal.add_reasons(list(chain.from_iterable(groups)))
     return [None] * len(groups)

@@ -122,18 +122,23 @@ def load_active_model(journal: Journal) -> Model:
 def seed(journal: Journal, path: Path) -> None:
     """Make a detector file the active model, if there is none yet."""
     if journal.setting(ACTIVE_MODEL) is None:
-        model, file = read_model_file(path)
-        journal.add_model(model.id, file)
-        journal.set_setting(ACTIVE_MODEL, model.id)
+        file = read_model_file(path)
+        journal.add_model(id_of(file), file)
+        journal.set_setting(ACTIVE_MODEL, id_of(file))
     elif not path.is_file() or id_of(path.read_bytes()) not in journal.model_ids():
         advice = "The journal keeps its own model. To use this one, run `fraudline models activate FILE`."
         log("model file not used", logging.WARNING, file=str(path), advice=advice)
 
 
-def read_model_file(path: Path) -> tuple[Model, bytes]:
-    detector = load(path)
-    file = path.read_bytes()
-    return Model(id_of(file), detector), file
+def read_model_file(path: Path) -> bytes:
+    """Raises InputError unless it is a detector that can be opened here."""
+    load(path)
+    return path.read_bytes()
+
+
+def model_of(file: bytes) -> Model:
+    opened: Any = _StoredFile(file)
+    return Model(id_of(file), load(opened))
 
 
 def policy_setting(model_id: str) -> str:

@@ -1,6 +1,5 @@
 """The operations behind `retrain`, `models` and `brake`. Arguments and results are JSON values."""
 
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -22,8 +21,8 @@ def take_check(service: Service, actor: str, checked: Any, promote: bool) -> boo
     return results.take_check(service, actor, msgspec.convert(checked, Checked), promote=promote)
 
 
-def add_model(service: Service, actor: str, path: str) -> str:
-    return switching.add_file(service, actor, Path(path))
+def add_model(service: Service, actor: str, file: str) -> str:
+    return switching.add_file(service, actor, msgspec.convert(file, bytes))
 
 
 def set_brake(service: Service, actor: str, mode: str, reason: str) -> Mode:

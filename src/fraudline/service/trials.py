@@ -61,8 +61,8 @@ def preview_review_rate(service: Service, rate: float) -> Preview:
     def load_of(policy: Policy) -> Load:
         action = policy.actions(score, worth)
         saved = saving(action, score, np.nan_to_num(worth, nan=policy.typical_amount), policy.costs).sum()
-        counts = (int((action == each).sum()) for each in (REVIEW, DECLINE))
-        return Load(policy.review_rate, policy.review_price, *counts, expected_saving=float(saved))
+        reviews, declines = (int((action == each).sum()) for each in (REVIEW, DECLINE))
+        return Load(policy.review_rate, policy.review_price, reviews, declines, float(saved))
 
     return Preview(len(score), load_of(model.detector.scorer.policy), load_of(proposed))
 

@@ -61,6 +61,7 @@ class Runner:
             retrained = self.worker.run("retrain", Retrained, only_if_new=actor == SCHEDULE)
             outcome = JobStatus(model=adopt(service, actor, retrained))
             log("retrained", model=outcome.model)
+            service.jobs.check()
         except InputError as error:
             outcome = JobStatus(error=str(error))
             log("not retrained", logging.WARNING, cause=str(error))

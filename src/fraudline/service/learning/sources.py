@@ -35,7 +35,7 @@ def named(data: Path | None, labels: Path | None) -> Original | None:
     for path in filter(None, (data, labels)):
         if not path.exists():
             raise InputError(f"Cannot read {path}: there is no such file or folder.")
-    return Original(str(data.resolve()), labels and str(labels.resolve()))
+    return Original(str(data.resolve()), str(labels.resolve()) if labels else None)
 
 
 def remembered(journal: Journal) -> Original | None:

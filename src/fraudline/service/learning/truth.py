@@ -92,7 +92,8 @@ def _read(journal: Journal, schema: Schema, after: int) -> list[pl.DataFrame]:
     tables = [[pl.DataFrame(schema=each)] for each in types]
     clock = NEVER
     for page in journal.pages(after):
-        transactions, labels, outcomes = [], [], []
+        found: list[list[tuple[Any, ...]]] = [[], [], []]
+        transactions, labels, outcomes = found
         for entry in page:
             if entry.flag is not None:
                 continue
@@ -108,7 +109,7 @@ def _read(journal: Journal, schema: Schema, after: int) -> list[pl.DataFrame]:
                 outcomes.append(
                     (key_of(entry.id), json.decode(entry.body, type=Outcome).outcome == "settled")
                 )
-        for frames, rows, each in zip(tables, (transactions, labels, outcomes), types, strict=True):
+        for frames, rows, each in zip(tables, found, types, strict=True):
             frames.append(pl.DataFrame(rows, each, orient="row"))
     return [pl.concat(frames, rechunk=True) for frames in tables]
 

@@ -113,7 +113,9 @@ def _periods(decisions: pl.DataFrame, clock: str) -> list[Period]:
         Period(
             as_text(start, clock),
             len(rows),
-            *(len(rows.filter(condition)) for condition in (ALERT, fraud & ALERT, fraud & ~ALERT)),
+            alerts=len(rows.filter(ALERT)),
+            frauds_caught=len(rows.filter(fraud, ALERT)),
+            frauds_missed=len(rows.filter(fraud, ~ALERT)),
             precision=_precision(rows),
             mature=bool(rows["mature"].all()),
         )

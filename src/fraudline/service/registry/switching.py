@@ -1,14 +1,13 @@
 """Choosing the model that decides, and the one in shadow."""
 
 import time
-from pathlib import Path
 
 from fraudline.errors import InputError
 from fraudline.schema.schema import Schema
 from fraudline.service import audit, replay
 from fraudline.service.journal.records import to_json
 from fraudline.service.ledger import Ledger, Setup
-from fraudline.service.models import ACTIVE_MODEL, Model, load_model, load_with_history, read_model_file
+from fraudline.service.models import ACTIVE_MODEL, Model, load_model, load_with_history, model_of
 from fraudline.service.registry import store
 from fraudline.service.service import Service
 from fraudline.service.snapshots import Snapshot, Snapshots
@@ -17,9 +16,9 @@ from fraudline.service.snapshots import Snapshot, Snapshots
 STEP = 200
 
 
-def add_file(service: Service, actor: str, path: Path) -> str:
+def add_file(service: Service, actor: str, file: bytes) -> str:
     """Store a detector file, and return its id."""
-    model, file = read_model_file(path)
+    model = model_of(file)
     _check_columns(service.model.schema, model)
     if model.id not in service.journal.model_ids():
         service.journal.add_model(model.id, file)
