@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache, partial
 
 from fraudline.rules.ruleset import RuleSet
 from fraudline.service import audit, replay
@@ -48,7 +47,7 @@ class Ledger:
         self._metrics = metrics
         self._setup: Setup | None = None
         self._last_change = 0
-        self._stored_model = lru_cache(CACHED_MODELS)(partial(load_model, journal, with_history=False))
+        self._at_hand: tuple[Model, ...] = ()  # models that are not active, without their histories
 
     @property
     def setup(self) -> Setup:
@@ -57,7 +56,10 @@ class Ledger:
 
     @setup.setter
     def setup(self, setup: Setup) -> None:
-        self._setup = setup
+        outgoing, self._setup = self.model, setup
+        if outgoing is not setup.model:
+            outgoing.detector.history = outgoing.detector.featurizer.new_history()
+            self._keep(outgoing)
 
     @property
     def model(self) -> Model:
@@ -68,9 +70,11 @@ class Ledger:
         return Mode.OBSERVE if self._observing else self.brake
 
     def model_named(self, id: str) -> Model:
-        """For any thread, to explain a decision with the model that made it."""
-        model = self.model
-        return model if model.id == id else self._stored_model(id)
+        """For any thread. Reading a file holds up requests, so the last few models are kept at hand."""
+        for model in (self.model, *self._at_hand):
+            if model.id == id:
+                return model
+        return self._keep(load_model(self.journal, id, with_history=False))
 
     def restore(self) -> Setup:
         """Load the model and the rules, and rebuild history from the newest snapshot and the log after it."""
@@ -94,12 +98,16 @@ class Ledger:
         else:
             self.restore()
 
+    def _keep(self, model: Model) -> Model:
+        self._at_hand = (model, *(other for other in self._at_hand if other.id != model.id))[:CACHED_MODELS]
+        return model
+
     def _set_up(self, model: Model, last_change: int) -> Setup:
         rules, version = rulebook.load(self.journal, model.detector.rule_fields)
         model.warm()
         if rules.rules:
             rules.warm()
-        self.brake = self._stored_brake()
+        self.brake, self._at_hand = self._stored_brake(), ()
         self._setup, self._last_change = Setup(model, rules, version), last_change
         return self._setup
 

@@ -4,7 +4,7 @@ from fraudline.service import audit
 from fraudline.service.journal.records import now, to_json
 from fraudline.service.learning.checking import Checked
 from fraudline.service.learning.retraining import Retrained
-from fraudline.service.models import id_of, load_model
+from fraudline.service.models import id_of
 from fraudline.service.monitoring import figures
 from fraudline.service.registry import store
 from fraudline.service.registry.switching import activate
@@ -20,7 +20,7 @@ def adopt(service: Service, actor: str, retrained: Retrained) -> str:
     with service.changing:
         journal.add_model(id, retrained.file)
         statements = [
-            store.new_record(load_model(journal, id, with_history=False), retrained.report),
+            store.new_record(service.model_named(id), retrained.report),
             audit.setting(LAST_RETRAINING, str(now())),
             *new_mined(retrained.mined),
         ]

@@ -7,7 +7,7 @@ from fraudline.schema.schema import Schema
 from fraudline.service import audit, replay
 from fraudline.service.journal.records import to_json
 from fraudline.service.ledger import Ledger, Setup
-from fraudline.service.models import ACTIVE_MODEL, Model, load_model, load_with_history, model_of
+from fraudline.service.models import ACTIVE_MODEL, Model, load_with_history, model_of
 from fraudline.service.registry import store
 from fraudline.service.service import Service
 from fraudline.service.snapshots import Snapshot, Snapshots
@@ -61,7 +61,7 @@ def roll_back(service: Service, actor: str, from_model: str | None = None) -> st
 def _switch(service: Service, id: str, earlier: list[str], actor: str, action: str, reason: str) -> None:
     """All the slow work comes first. One commit then changes the model, so a kill leaves the old or the new."""
     journal, old = service.journal, service.model
-    model = load_model(journal, id, with_history=False)
+    model = service.model_named(id)
     _check_columns(old.schema, model)
     try:
         rules = service.rules.for_fields(model.detector.rule_fields)
