@@ -146,7 +146,7 @@ def history(folder: Path, rows: int) -> None:
             print(f"{np.isclose(found, expected, 0.01, 0.01, equal_nan=True).mean():.2%} of values agree")
         own = seconds(partial(ours, path))
         print(f"{len(shared)} of {len(plan.measures)} features, {rows:,} rows: ours {own:.1f} s", flush=True)
-        for name, sliding in (("running totals", False), ("sliding frames", True)):
+        for name, sliding in (("sliding frames", True), ("running totals", False)):
             theirs = seconds(partial(run_peer, path, sliding))
             print(f"Spark SQL, {name}: {theirs:.1f} s, {theirs / own:.1f} times", flush=True)
 

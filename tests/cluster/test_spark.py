@@ -74,7 +74,8 @@ def test_training_gives_one_machines_detector(spark, early, scratch):
         )
         return digits + str(-doubled % 10)
 
-    frame = early.with_columns(pl.col("card_id").map_elements(card_number, pl.String))
+    # Sorted by label, so that its ties must be shuffled.
+    frame = early.sort("is_fraud").with_columns(pl.col("card_id").map_elements(card_number, pl.String))
     reports = frame.filter(is_fraud=1).select("transaction_id", "reported_at")
     frame = frame.drop("is_fraud", "reported_at")
     options = {"id": "transaction_id", "settings": {"trees": 20}}
@@ -86,6 +87,7 @@ def test_training_gives_one_machines_detector(spark, early, scratch):
     assert trained.schema.column("card_id").tokenised
     assert trained.summary.parts == expected.summary.parts
     assert trained.summary.notes == expected.summary.notes
+    assert any("shuffled" in note for note in trained.summary.notes)
     assert trained.about["data_hash"] == expected.about["data_hash"]
     for part in ("schema", "features", "scorer", "learned", "history"):
         np.testing.assert_equal(trained.to_state()[part], expected.to_state()[part])

@@ -39,7 +39,7 @@ def clean_chunks(engine: Engine, schema: Schema) -> Chunks:
     """A chunk alone may not show whether 01/02 is in January, so what any chunk shows goes for them all."""
     with task("Reading"):
         stage = engine.read(partial(_clean, schema))
-        reports: list[_Report] = list(engine.collect(stage("report")))
+        reports: list[_Report] = engine.gather(stage("report"))
         if missed := _spelling_missed(schema.stated, reports):
             return clean_chunks(engine, schema.spelt(**missed))
     if fault := next((report.fault for report in reports if report.fault), None):

@@ -94,6 +94,9 @@ class DiskEngine:
             list(pool.map(lambda key: output.keep(work(key, _group(key, inputs))), _keys(inputs)))
         return output
 
+    def passing(self, kind: str, work: GroupWork, *inputs: BlockFile) -> BlockFile:
+        return self.each(work, *inputs)(kind)
+
     def in_turn(self, work: TurnWork, blocks: BlockFile) -> Stage:
         return self.put(work((key, _group(key, [blocks])) for key in _keys([blocks])))
 
@@ -102,6 +105,9 @@ class DiskEngine:
 
     def collect(self, blocks: BlockFile) -> Iterator[Any]:
         return (unpacked(data) for key in _keys([blocks]) for data in blocks.get(key))
+
+    def gather(self, blocks: BlockFile) -> list[Any]:
+        return list(self.collect(blocks))
 
 
 def _keys(inputs: Sequence[BlockFile]) -> list[int]:

@@ -49,6 +49,9 @@ class Engine(Protocol):
     def each(self, work: GroupWork, *inputs: Blocks) -> Stage:
         """Work on each key's group, many at once."""
 
+    def passing(self, kind: str, work: GroupWork, *inputs: Blocks) -> Blocks:
+        """The same, for blocks of one kind that one later stage reads. So they need not be kept."""
+
     def in_turn(self, work: TurnWork, blocks: Blocks) -> Stage:
         """Work on all the groups in one process, by rising key."""
 
@@ -57,6 +60,9 @@ class Engine(Protocol):
 
     def collect(self, blocks: Blocks) -> Iterator[Any]:
         """Bring the values to this process, by rising key, a few at a time."""
+
+    def gather(self, blocks: Blocks) -> list[Any]:
+        """The same all at once, which is quicker where they are small."""
 
 
 def packed(value: Any) -> bytes:

@@ -42,10 +42,11 @@ class Routes:
         for entity, busy in self.busy.items():
             key = pl.col(str(KEYS + entity))
             own = steps.drop(self._unread(entity)).filter(key != 0)
-            is_busy = own.select(key.is_in(pl.Series(busy).implode())).to_series()
             # The kernel groups by a key's low bits, so buckets go by its high ones.
-            usual = own.filter(~is_busy).with_columns(bucket=key // 2**32 % self.buckets)
-            routed = pl.concat([usual, *self._by_era(own.filter(is_busy), entity)])
+            routed = own.with_columns(bucket=key // 2**32 % self.buckets)
+            if len(busy):
+                is_busy = key.is_in(pl.Series(busy).implode())
+                routed = pl.concat([routed.filter(~is_busy), *self._by_era(own.filter(is_busy), entity)])
             numbers = routed.drop_in_place("bucket") * len(self.layout.keys) + entity
             yield from split_by("routed", routed, numbers)
 
@@ -58,8 +59,6 @@ class Routes:
 
     def _by_era(self, steps: pl.DataFrame, entity: int) -> Iterator[pl.DataFrame]:
         """Each step in its own era, and again, unmeasured, in each later one that its event has not expired for."""
-        if steps.is_empty():
-            return
         turn, time = pl.col("turn"), pl.col(str(TIME))
         of_labels = pl.max_horizontal(str(WAS), str(BECOMES)) >= GOOD
         rank = np.searchsorted(self.busy[entity], steps[str(KEYS + entity)].to_numpy())

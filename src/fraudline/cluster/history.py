@@ -54,7 +54,7 @@ class Histories:
 
 class SpreadEvents:
     def __init__(self, engine: Engine, featurizer: Featurizer, chunks: Chunks, *labels: Blocks) -> None:
-        """`labels` holds each chunk's `label` and `reported`, where they are not those of its columns."""
+        """`labels` holds each chunk's `label`, `reported` and `order` among ties, where training has settled those."""
         self._engine, self._featurizer = engine, featurizer
         self._layout = featurizer.new_history().layout
         self._rows = chunks.rows
@@ -63,7 +63,7 @@ class SpreadEvents:
         )
         with task("Finding entities"):
             self._stage = engine.each(partial(_to_events, featurizer, self._layout), chunks.clean, *labels)
-            self._surveys: list[_Survey] = list(engine.collect(self._stage("survey")))
+            self._surveys: list[_Survey] = engine.gather(self._stage("survey"))
         self.blocks = self._stage("events")
 
     def sampled_times(self) -> np.ndarray:
@@ -84,16 +84,16 @@ class SpreadEvents:
         buckets = -(-(self._rows + len(inherited["time"])) // self._rows_at_once)
         with task("Putting rows in time order"):
             cuts = np.unique(_evenly(self.sampled_times(), buckets + 1)[1:-1])
-            slices = engine.each(partial(_to_slices, cuts), self.blocks)("outlines")
+            slices = engine.passing("outlines", partial(_to_slices, cuts), self._stage("outlines"))
             timeline = engine.in_turn(self._timeline(inherited, keep), slices)
-            outcome: Outcome = next(engine.collect(timeline("outcome")))
+            outcome: Outcome = engine.gather(timeline("outcome"))[0]
         with task("Computing history"):
             described = [self._stage("described")]
             if len(inherited["time"]):
                 described.append(engine.put(_inherited_chunks(layout, inherited))("described"))
             routes = Routes(layout, buckets, self._busy(), outcome.eras, wanted)
-            routed = engine.each(routes, timeline("steps"), *described)("routed")
-            features = engine.each(partial(play, layout), routed)("features")
+            routed = engine.passing("routed", routes, timeline("steps"), *described)
+            features = engine.passing("features", partial(play, layout), routed)
         state = whole_state(list(engine.collect(timeline("state")))) if keep else None
         return Histories((self.blocks, features, timeline("fates")), outcome.fates, state)
 
@@ -140,11 +140,14 @@ def describe(events: Events, layout: Layout) -> np.ndarray:
 
 def _to_events(featurizer: Featurizer, layout: Layout, chunk: int, group: Group) -> Iterator[Block]:
     events = featurizer.reader.from_frame(*group["clean"])
+    rows = order = row_numbers(chunk, len(events.whole))
     for labels in group["labels"]:
+        order = labels["order"].to_numpy()
         events.whole[:, LABEL], events.whole[:, REPORTED] = labels["label"], labels["reported"]
     yield Block("events", chunk, events)
     if layout.streams:
         yield Block("described", chunk, _in_columns(describe(events, layout)))
+        yield Block("outlines", chunk, outlines(events, rows, order))
     counts: dict[tuple[int, int], int] = {}
     for entity in {plan.entity for plan in layout.streams}:
         keys = pl.Series("key", events.whole[:, FIRST_KEY + entity])
@@ -156,9 +159,8 @@ def _to_events(featurizer: Featurizer, layout: Layout, chunk: int, group: Group)
 
 
 def _to_slices(cuts: np.ndarray, chunk: int, group: Group) -> Iterator[Block]:
-    (events,) = group["events"]
-    frame = outlines(events, row_numbers(chunk, len(events.whole)))
-    return split_by("outlines", frame, pl.Series(np.searchsorted(cuts, events.time)))
+    (frame,) = group["outlines"]
+    return split_by("outlines", frame, pl.Series(np.searchsorted(cuts, frame["time"].to_numpy())))
 
 
 def _inherited_chunks(layout: Layout, state: State) -> Iterator[Block]:

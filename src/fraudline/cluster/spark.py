@@ -44,6 +44,7 @@ Task = Callable[[Iterator[pa.RecordBatch]], Iterable[Block]]
 class SparkEngine:
     def __init__(self, session: SparkSession, table: DataFrame | Sequence[Section]) -> None:
         self._session = session
+        self._faults = session.sparkContext.accumulator({}, _Merged())
         # For card tokens. It travels with each task, and never in a setting, a block or a broadcast value.
         self.secret: str | None = None
         self._chunks: Callable[[Iterator[pa.RecordBatch]], Iterator[tuple[int, pl.DataFrame]]]
@@ -62,12 +63,15 @@ class SparkEngine:
 
     def peek(self, work: ChunkWork) -> list[Any]:
         """Bring what `read` would give straight here. It may hold card numbers, so no shuffle file gets it."""
-        with self._running(self._input, partial(_on_chunks, work, self._chunks)) as blocks:
-            return [unpacked(bytes(row.value)) for row in blocks.collect()]
+        values = self.gather(self._planned(self._input, partial(_on_chunks, work, self._chunks)))
+        self._raise_faults()
+        return values
 
     def each(self, work: GroupWork, *inputs: DataFrame) -> Stage:
-        blocks = reduce(DataFrame.union, inputs).repartition("key").sortWithinPartitions("key")
-        return self._finished(blocks, partial(_on_each_group, work))
+        return self._finished(_by_key(inputs), partial(_on_each_group, work))
+
+    def passing(self, kind: str, work: GroupWork, *inputs: DataFrame) -> DataFrame:
+        return self._planned(_by_key(inputs), partial(_on_each_group, work))
 
     def in_turn(self, work: TurnWork, blocks: DataFrame) -> Stage:
         return self._finished(
@@ -82,25 +86,31 @@ class SparkEngine:
     def collect(self, blocks: DataFrame) -> Iterator[Any]:
         return (unpacked(bytes(row.value)) for row in blocks.orderBy("key").toLocalIterator())
 
+    def gather(self, blocks: DataFrame) -> list[Any]:
+        return [unpacked(bytes(row.value)) for row in sorted(blocks.collect(), key=lambda row: row.key)]
+
     def as_frame(self, blocks: DataFrame, like: pl.DataFrame) -> DataFrame:
         """Blocks of frames as one DataFrame, in the order of their keys."""
         columns = from_arrow_schema(like.to_arrow(compat_level=pl.CompatLevel.oldest()).schema)
         return _mapped(blocks.orderBy("key"), partial(_spread, to_arrow_schema(columns)), columns)
 
-    def _finished(self, rows: DataFrame, task: Task) -> Stage:
-        with self._running(rows, task) as blocks:
-            if self._session.sparkContext.getCheckpointDir():
-                return partial(_of_kind, blocks.checkpoint())
-            return partial(_of_kind, blocks.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY))
+    def _planned(self, rows: DataFrame, task: Task) -> DataFrame:
+        shared = self._session.sparkContext.broadcast(task)
+        return _mapped(rows, partial(_run, shared, self.secret, self._faults), _BLOCK_COLUMNS)
 
-    @contextmanager
-    def _running(self, rows: DataFrame, task: Task) -> Iterator[DataFrame]:
+    def _finished(self, rows: DataFrame, task: Task) -> Stage:
+        blocks = self._planned(rows, task)
+        if self._session.sparkContext.getCheckpointDir():
+            blocks = blocks.checkpoint()
+        else:
+            blocks = blocks.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
+        self._raise_faults()
+        return partial(_of_kind, blocks)
+
+    def _raise_faults(self) -> None:
         """A fault in the input is raised here as it was there, without Spark's retries and stack traces."""
-        context = self._session.sparkContext
-        faults = context.accumulator({}, _Merged())
-        yield _mapped(rows, partial(_run, context.broadcast(task), self.secret, faults), _BLOCK_COLUMNS)
-        if faults.value:
-            raise InputError(faults.value[min(faults.value)])
+        if faults := self._faults.value:
+            raise InputError(faults[min(faults)])
 
 
 def batch_bytes_of(session: SparkSession) -> int:
@@ -123,6 +133,10 @@ def _mapped(rows: DataFrame, function: Any, columns: Any) -> DataFrame:
         # Only Arrow batches pass here, so pandas' version is no concern.
         warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
         return rows.mapInArrow(function, columns)
+
+
+def _by_key(inputs: Sequence[DataFrame]) -> DataFrame:
+    return reduce(DataFrame.union, inputs).repartition("key").sortWithinPartitions("key")
 
 
 def _of_kind(blocks: DataFrame, kind: str) -> DataFrame:

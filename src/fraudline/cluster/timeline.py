@@ -1,6 +1,6 @@
 """The kernel's first half over a whole table: the one stage that takes rows in turn.
 
-It decides the clock, the repeats and when each label enters, for which it needs six numbers of a row. Its steps
+It decides the clock, the repeats and when each label enters, for which it needs seven numbers of a row. Its steps
 go back to their rows' chunks, to be filled in. It holds only the events whose labels are still to come.
 """
 
@@ -40,8 +40,11 @@ class Outcome(NamedTuple):
     eras: list[Era]
 
 
-def outlines(events: Events, rows: np.ndarray) -> pl.DataFrame:
-    """The columns before `row` are those of `Events.whole`, with the fingerprint as the only key."""
+def outlines(events: Events, rows: np.ndarray, order: np.ndarray) -> pl.DataFrame:
+    """The columns before `row` are those of `Events.whole`, with the fingerprint as the only key.
+
+    `order` breaks ties in time.
+    """
     whole = events.whole
     columns = {
         "time": events.time,
@@ -49,7 +52,7 @@ def outlines(events: Events, rows: np.ndarray) -> pl.DataFrame:
         "label": whole[:, LABEL],
         "reported": whole[:, REPORTED],
     }
-    return pl.DataFrame(columns | {"fingerprint": events.fingerprints(), "row": rows})
+    return pl.DataFrame(columns | {"fingerprint": events.fingerprints(), "row": rows, "order": order})
 
 
 def outlined(state: State, rows: np.ndarray) -> State:
@@ -77,7 +80,7 @@ class Timeline:
         run = _Run(self)
         yield from run.recall()
         for _, group in slices:
-            for batch in pl.concat(group["outlines"]).sort("time", "row").iter_slices(_EVENTS_AT_ONCE):
+            for batch in pl.concat(group["outlines"]).sort("time", "order").iter_slices(_EVENTS_AT_ONCE):
                 yield from run.admit(batch)
         yield Block("outcome", 0, Outcome(run.fates, run.eras))
         if self.keeps_history:
@@ -108,7 +111,7 @@ class _Run:
     def admit(self, batch: pl.DataFrame) -> Iterator[Block]:
         rows, count = batch["row"].to_numpy(writable=True), batch.height
         events = Events(
-            batch.drop("row").cast(pl.Int64).to_numpy(order="c", writable=True), np.zeros((count, 1))
+            batch.drop("row", "order").cast(pl.Int64).to_numpy(order="c", writable=True), np.zeros((count, 1))
         )
         self._begin(int(events.time[0]), count)
         limits = self._timeline.latest, self._timeline.inherited["arrivals"]

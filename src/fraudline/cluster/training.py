@@ -45,23 +45,26 @@ def sampled_schema(engine: "SparkEngine", options: Options) -> Schema:
 
 class SpreadTable(TrainingTable):
     def __init__(self, engine: Engine, schema: Schema, options: Options) -> None:
-        self._engine, self._chunks = engine, clean_chunks(engine, schema)
+        self._engine, self._chunks, self._rates = engine, clean_chunks(engine, schema), options.rates
         reported = pl.Series(dtype=pl.String)
         if options.labels is not None and schema.id:
             reported = read_labels(options.labels, schema, encoding=options.encoding)["id"]
         with task("Collecting times and labels"):
             stage = engine.each(partial(_ledger, schema, reported), self._chunks.clean)
             super().__init__(engine.name, schema, pl.concat(engine.collect(stage("ledger"))), options)
-        self._rows, self._draws = self._clean[_ROW].to_numpy(), self._clean[_DRAW].to_numpy()
-        self._clean = self._clean.clear()
+        self._clean = self._clean.select(_ROW, _DRAW)
+
+    @property
+    def _rows(self) -> np.ndarray:
+        return self._clean[_ROW].to_numpy()
 
     def sample(self, rows: np.ndarray) -> np.ndarray:
         """All the rows of some payers, since windows are chosen by how many events a payer has."""
         most = SAMPLE_CELLS // len(self.schema.columns)
         if len(rows) <= most:
             return rows
-        counts = np.bincount(self._draws[rows], minlength=_DRAWS).cumsum()
-        chosen = rows[self._draws[rows] <= np.searchsorted(counts, most)]
+        draws = self._clean[_DRAW].to_numpy()[rows]
+        chosen = rows[draws <= np.searchsorted(np.bincount(draws).cumsum(), most)]
         return chosen[:: len(chosen) // most or 1]
 
     def clean_at(self, rows: np.ndarray) -> pl.DataFrame:
@@ -76,19 +79,28 @@ class SpreadTable(TrainingTable):
     def measure(self, featurizer: Featurizer, rows: np.ndarray) -> Measurements:
         engine, whole, wanted = self._engine, self.events.whole, np.sort(self._rows[rows])
         labels = pl.DataFrame({"label": whole[:, LABEL], "reported": whole[:, REPORTED], "row": self._rows})
-        blocks = split_by("labels", labels.sort("row"), chunk_of(pl.col("row")))
+        blocks = split_by("labels", labels.with_row_index("order").sort("row"), chunk_of(pl.col("row")))
         events = SpreadEvents(engine, featurizer, self._chunks, engine.put(blocks)("labels"))
         histories = events.advance(featurizer.new_history(), wanted, keep=True)
         with task("Collecting the sample"):
             stage = engine.each(partial(_wanted_features, featurizer, wanted), *histories.inputs)
             X, worth = map(np.concatenate, zip(*engine.collect(stage("features")), strict=True))
             order = np.searchsorted(wanted, self._rows[rows])
-            fingerprints = np.empty(len(whole), np.int64)
-            fingerprints[np.argsort(self._rows)] = np.concatenate(list(engine.collect(stage("fingerprints"))))
+            fingerprints = self._in_order(stage("fingerprints"))
             history = featurizer.new_history()
             if histories.state:
                 history = self._filled_in(histories.state, events.blocks, history.layout)
         return Measurements(X[order], worth[order], histories.fates, history, fingerprints)
+
+    def _fingerprints(self) -> np.ndarray:
+        work = partial(_fingerprints, EventReader.of(self.schema, self._rates))
+        return self._in_order(self._engine.each(work, self._chunks.clean)("fingerprints"))
+
+    def _in_order(self, blocks: Blocks) -> np.ndarray:
+        """A number for each row, from each chunk's array of them."""
+        numbers = np.empty(len(self._rows), np.int64)
+        numbers[np.argsort(self._rows)] = np.concatenate(list(self._engine.collect(blocks)))
+        return numbers
 
     def _first_reader(self, options: Options) -> EventReader:
         """It reads no ids, which the ledger has next to none of."""
@@ -145,6 +157,10 @@ def _ledger(schema: Schema, reported: pl.Series, chunk: int, group: Group) -> It
         draws = np.where(payers == 0, draws, payers % _DRAWS)
     own = {_ROW: row_numbers(chunk, clean.height), _DRAW: draws.astype(np.uint16)}
     yield Block("ledger", chunk, pl.DataFrame({**ledger, **own}))
+
+
+def _fingerprints(reader: EventReader, chunk: int, group: Group) -> Iterator[Block]:
+    yield Block("fingerprints", chunk, reader.from_frame(*group["clean"]).fingerprints())
 
 
 def _take(kind: str, wanted: np.ndarray, chunk: int, group: Group) -> Iterator[Block]:

@@ -47,7 +47,7 @@ class TrainingTable:
 
     def shuffle_ties(self) -> None:
         """Put rows that share a time in an order that says nothing of their labels."""
-        order = np.lexsort((self.events.fingerprints(), self.events.time))
+        order = np.lexsort((self._fingerprints(), self.events.time))
         self._clean, self.events, self.weight = (
             self._clean[order],
             self.events.take(order),
@@ -86,6 +86,9 @@ class TrainingTable:
                 fates += np.bincount(measured.fates, minlength=len(fates))
                 advance(len(measured.fates))
         return Measurements(X, worth, fates, history, events.fingerprints())
+
+    def _fingerprints(self) -> np.ndarray:
+        return self.events.fingerprints()
 
     def _first_reader(self, options: Options) -> EventReader:
         return EventReader.of(self.schema, options.rates)
