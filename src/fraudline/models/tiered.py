@@ -142,7 +142,7 @@ class Tiered(Classifier):
         self.risk_columns_ = np.flatnonzero(
             [it.meaning in _PAPERS_FACTORS or it.name in given for it in features]
         )
-        named = [*(features[column] for column in self.risk_columns_), Feature(SVM_MARGIN)]
+        named = [*(features[column] for column in self.risk_columns_.tolist()), Feature(SVM_MARGIN)]
         X, y, weight = training
         factors = self._factors(X)
         self.risk_ = RiskScore.fit((factors, y, weight), named, given)

@@ -183,7 +183,7 @@ def _introduction(parts: Parts, preset: str, seeds: int) -> str:
 
 def _tables(parts: Parts, runs: Mapping[str, list[dict[str, float]]]) -> list[Table]:
     means = {
-        name: {metric: np.mean([run[metric] for run in seeds]) for metric in seeds[0]}
+        name: {metric: float(np.mean([run[metric] for run in seeds])) for metric in seeds[0]}
         for name, seeds in runs.items()
     }
     figures = means | {FLAG_NOTHING: parts.figures(np.full(len(parts.test.y), -1.0))} | PUBLISHED
