@@ -140,7 +140,7 @@ class Analyst(httpx.Client):
 
 
 def _browse(port: int, pages_a_second: float, wanted: Event, timings: "multiprocessing.Queue[float]") -> None:
-    with Analyst(port) as analyst:
+    with closing(Analyst(port)) as analyst:
         for _, milliseconds in analyst.rounds():
             if wanted.is_set():
                 timings.put(milliseconds)
@@ -150,7 +150,7 @@ def _browse(port: int, pages_a_second: float, wanted: Event, timings: "multiproc
 
 def time_pages(port: int) -> None:
     timings = defaultdict(list)
-    with Analyst(port) as analyst:
+    with closing(Analyst(port)) as analyst:
         for name, milliseconds in analyst.rounds():
             if len(timings[name]) == REPEATS:
                 break

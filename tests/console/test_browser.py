@@ -92,6 +92,12 @@ def test_a_model_is_retrained_activated_and_rolled_back(
     page.get_by_role("button", name="Retrain").click()
     expect(page.get_by_role("button", name="End shadow")).to_be_visible(timeout=300_000)
     assert deciding() == first
+    expect(page.get_by_role("button", name="Compare now")).to_be_visible(timeout=300_000)
+    expect(page.get_by_text("has not been compared yet")).to_be_hidden()
+    page.goto("/")
+    expect(page.get_by_role("columnheader", name="Precision")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="Stability index")).to_be_visible()
+    page.goto("/models")
     page.get_by_role("button", name="Activate").click()
     expect(page.get_by_role("status")).to_contain_text("is deciding")
     second = deciding()
