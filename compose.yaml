@@ -61,6 +61,7 @@ configs:
       listen fraudline
         bind :8000
         option httpchk GET /healthz
+        option redispatch 1
         timeout check 1s
         default-server check inter 250ms fall 2 rise 1 resolvers docker init-addr libc,none
         server a server-a:8000

@@ -137,8 +137,13 @@ def test_no_error_shows_the_password(command, cluster, tmp_path, url, message):
 
 def test_mistakes_in_naming_a_database_are_refused(command, cluster, database, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for misplaced in (("serve", database), ("keys", "add", "a", "--state", database)):
-        printed = command(*misplaced, status=2)
+    with monkeypatch.context() as mistaken:
+        mistaken.setenv("FRAUDLINE_STATE", database)
+        errors = [command("keys", "add", "a", status=2)]
+    errors += [
+        command(*start, database, status=2) for start in (["serve"], ["keys", "list"], ["move", "a", "b"])
+    ]
+    for printed in errors:
         assert "goes after --database" in printed
         assert PASSWORD not in printed
     latin = cluster.new_database("ENCODING LATIN1 TEMPLATE template0")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fraudline.errors import InputError
 from fraudline.service.journal.interface import Journal
-from fraudline.service.journal.opening import open_folder, refuse_url
+from fraudline.service.journal.opening import open_folder
 from fraudline.service.journal.shelf import FolderShelf, sync
 from fraudline.service.journal.sqlite import SqliteJournal
 from fraudline.service.moving import copy_snapshots, copy_tables
@@ -14,7 +14,6 @@ from fraudline.service.moving import copy_snapshots, copy_tables
 
 def back_up(journal: Journal, target: Path) -> None:
     """Make `target` a state folder that `serve` can start from. It appears whole or not at all."""
-    refuse_url(target, "--output")
     if target.exists():
         raise InputError(f"{target} already exists. A backup goes to a new folder.")
     try:

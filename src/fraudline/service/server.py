@@ -12,7 +12,7 @@ from fraudline.service import background, keys
 from fraudline.service.http.app import App
 from fraudline.service.http.front import Address, Front
 from fraudline.service.http.not_writer import REJOINING, STANDBY
-from fraudline.service.journal.opening import open_journal, refuse_url
+from fraudline.service.journal.opening import open_journal
 from fraudline.service.logs import log
 from fraudline.service.models import seed
 from fraudline.service.refusals import JournalUnavailable
@@ -34,8 +34,6 @@ YOUNG_OBJECTS = 20_000
 
 def serve(model: Path | None, settings: Settings, address: Address, on_ready: OnReady) -> None:
     """Run until SIGINT or SIGTERM. `on_ready` is called once, when the server begins to listen."""
-    if model:
-        refuse_url(model, "MODEL")
     # A standby would otherwise meet a bad option only as it took over.
     background.check_options(settings)
     with closing(Front(address)) as front:

@@ -14,7 +14,9 @@ MOVED_TO = "moved_to"
 
 def open_journal(folder: Path, database: str | None = None, *, create: bool = False) -> Journal:
     """The journal in the database if one is named, and otherwise the one in the state folder."""
-    refuse_url(folder, "--state")
+    # Messages quote the folder, and a URL in FRAUDLINE_STATE would show its password.
+    if is_url(str(folder)):
+        raise InputError("The state must be a folder. A database's URL goes after --database.")
     if database is None:
         return open_folder(folder, create=create)
     if (folder / FILE).exists():
@@ -51,12 +53,6 @@ def open_database(url: str, scratch: Path, *, create: bool) -> Journal:
 def is_url(text: str) -> bool:
     """Also once a Path has merged its slashes."""
     return ":/" in text[2:]
-
-
-def refuse_url(path: Path, option: str) -> None:
-    """Messages quote paths, and a URL in the wrong place would show its password."""
-    if is_url(str(path)):
-        raise InputError(f"{option} takes a path. A database's URL goes after --database.")
 
 
 def _unless_moved(journal: Journal) -> Journal:
