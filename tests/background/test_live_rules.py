@@ -211,11 +211,12 @@ def test_a_flood_of_declines_raises_an_alarm_and_can_pull_the_brake(drive, later
     assert service.mode is Mode.NORMAL
 
 
-def test_a_review_rate_does_what_its_preview_said(drive, later):
+@pytest.mark.parametrize("rows", [3_000, 6_000])
+def test_a_review_rate_does_what_its_preview_said(drive, later, rows):
     driver = drive()
-    driver.decide(later[:3_000])
+    driver.decide(later[:rows])
     preview = trials.preview_review_rate(driver.service, 0.001)
-    assert preview.proposed.reviews <= 3 < preview.present.reviews
+    assert preview.proposed.reviews <= rows / 1_000 < preview.present.reviews
     assert preview.proposed.expected_saving < preview.present.expected_saving
     trials.set_review_rate(driver.service, "ann", 0.001)
     assert trials.preview_review_rate(drive().service, 0.001).present == preview.proposed

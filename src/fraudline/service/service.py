@@ -95,7 +95,7 @@ class Service:
 
     def __exit__(self, *_error: object) -> None:
         try:
-            if self.entries_since_snapshot() > 0:
+            if self.entries_since_snapshot() > 0 and not self.journal.has_successor():
                 self.take_snapshot()
         except InputError as error:
             # Nothing is lost: the next start replays the log.

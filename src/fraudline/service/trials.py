@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, json
 
 from fraudline.detector.policy import Policy
 from fraudline.errors import InputError
@@ -24,6 +24,7 @@ from fraudline.workflows.backtest import backtest_samples
 from fraudline.workflows.samples import Sample
 
 RECENT_ENTRIES = 20_000
+THRESHOLD_ENTRIES = 10_000
 LEAST_ROWS = 100
 
 
@@ -85,15 +86,29 @@ def set_review_rate(service: Service, actor: str, rate: float) -> None:
 def _fitted(service: Service, model: Model, rate: float) -> tuple[np.ndarray, np.ndarray, Policy]:
     if not 0 <= rate <= 1:
         raise InputError(f"The review rate is a share from 0 to 1, such as 0.01, not {rate}.")
-    sample, detector = _recent(service, model), model.detector
-    if len(sample) < LEAST_ROWS:
+    score, worth = _scores_and_worth(service, model)
+    if len(score) < LEAST_ROWS:
         raise InputError(
-            f"Setting a threshold takes {LEAST_ROWS} recent decisions, and there are {len(sample)}."
+            f"Setting a threshold takes {LEAST_ROWS} recent decisions, and there are {len(score)}."
         )
-    worth = detector.featurizer.rows.fill(detector.featurizer.reader.from_frame(sample.rows), sample.features)
-    present = detector.scorer.policy
-    price = Policy.fit(sample.score, worth, None, present.costs, rate).review_price
-    return sample.score, worth, replace(present, review_rate=rate, review_price=price)
+    present = model.detector.scorer.policy
+    price = Policy.fit(score, worth, None, present.costs, rate).review_price
+    return score, worth, replace(present, review_rate=rate, review_price=price)
+
+
+def _scores_and_worth(service: Service, model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Of the model's own latest decisions or, while it has made few, of recent ones scored again."""
+    journal, featurizer = service.journal, model.detector.featurizer
+    query = "SELECT score, body FROM log WHERE seq > ? AND model = ? ORDER BY seq"
+    own = journal.sql.read(query, journal.last_seq() - THRESHOLD_ENTRIES, model.id)
+    if len(own) >= THRESHOLD_ENTRIES // 2:
+        score = np.array([score for score, _ in own])
+        events = featurizer.reader.from_rows([json.decode(body) for _, body in own])
+    else:
+        sample = _recent(service, model)
+        score, events = sample.score, featurizer.reader.from_frame(sample.rows)
+    unused = np.empty((len(score), len(featurizer.rows.measures)), np.float32)
+    return score, featurizer.rows.fill(events, unused)
 
 
 def _recent(service: Service, model: Model) -> Sample:

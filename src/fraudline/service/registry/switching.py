@@ -1,6 +1,7 @@
 """Choosing the model that decides, and the one in shadow."""
 
 import time
+from operator import attrgetter
 
 from fraudline.errors import InputError
 from fraudline.schema.schema import Schema
@@ -14,6 +15,8 @@ from fraudline.service.snapshots import Snapshot, Snapshots
 
 # Live decisions wait behind one step of catching up, so steps are short.
 STEP = 200
+# What decides a column's values in a clean row.
+READING = attrgetter("role", "tokenised", "negated", "inverted")
 
 
 def add_file(service: Service, actor: str, file: bytes) -> str:
@@ -131,7 +134,7 @@ def _check_columns(active: Schema, model: Model) -> None:
     known = {column.name: column for column in active.columns if column.in_use}
     for column in schema.columns:
         other = known.get(column.name)
-        if other and column.in_use and (column.role, column.tokenised) != (other.role, other.tokenised):
+        if other and column.in_use and READING(column) != READING(other):
             raise InputError(
                 f"Model {model.id} reads the column '{column.name}' differently from the active model. "
                 "Train it with the same roles, or serve it from a new state folder."
