@@ -1,24 +1,130 @@
 """The table of named methods: which prepare steps, sampler and model each one uses."""
 
-from importlib import import_module
-from importlib.util import find_spec
-
 from fraudline.errors import InputError, did_you_mean
 from fraudline.models.pipeline import Method, Step
+from fraudline.models.recurrent_steps import BEFORE_RECURRENT
 
 DEFAULT_METHOD = "boosted"
 
-_ROWS = [
+_IMPUTE = Step("impute", "prepare.median:MedianImputer")
+_STANDARDISE = Step("scale", "prepare.scalers:StandardScaler")
+_ONE_HOT = Step("one_hot", "prepare.one_hot:OneHotEncoder")
+_XGBOOST = Step("model", "models.xgboost:XGBoost")
+_RECENT = 4
+
+
+def _recurrent(name: str, network: str, *, cell: str, bidirectional: bool) -> Method:
+    model = Step("model", "models.recurrent:Recurrent", {"cell": cell, "bidirectional": bidirectional})
+    return Method(
+        name,
+        f"SMOTE and Tomek links, then {network} over the payer's recent transactions (Sadgali et al. 2021)",
+        (*BEFORE_RECURRENT, model),
+        recent=_RECENT,
+    )
+
+
+_ROWS = (
     Method(
         "boosted",
         "LightGBM, regularised for rare labels",
         (Step("model", "models.boosted:Boosted"),),
         most_legitimate=250_000,
     ),
-]
-for _name in ("rows_classical", "rows_neural", "rows_statements"):
-    if find_spec(f"fraudline.{_name}"):
-        _ROWS += import_module(f"fraudline.{_name}").METHODS
+    Method(
+        "logistic",
+        "Logistic regression",
+        (_STANDARDISE, _IMPUTE, _ONE_HOT, Step("model", "models.linear:Logistic")),
+    ),
+    Method(
+        "svm",
+        "A linear support vector machine",
+        (_STANDARDISE, _IMPUTE, _ONE_HOT, Step("model", "models.linear:LinearSvm")),
+    ),
+    Method("xgboost", "XGBoost", (_ONE_HOT, _XGBOOST), most_legitimate=250_000),
+    Method(
+        "rus-xgboost",
+        "Random under-sampling, then XGBoost",
+        (Step("sample", "sampling.under:UnderSampler"), _ONE_HOT, _XGBOOST),
+    ),
+    Method(
+        "rusboost",
+        "Boosted trees, each on a balanced sample (Seiffert et al. 2010)",
+        (_ONE_HOT, Step("model", "models.rusboost:RusBoost")),
+    ),
+    Method(
+        "elm-smote",
+        "SMOTE, then an extreme learning machine (Ajlan et al. 2025)",
+        (
+            Step("scale", "prepare.scalers:MinMaxScaler"),
+            _IMPUTE,
+            Step("sample", "sampling.smote:Smote"),
+            _ONE_HOT,
+            Step("model", "models.elm:ExtremeLearningMachine"),
+        ),
+    ),
+    Method(
+        "qmlrdpfe",
+        "Quadratic imputing, Gaussian balancing and Sokal-Michener selection (Paulraj and Thalaimalai 2025)",
+        (
+            _STANDARDISE,
+            Step("impute", "prepare.quadratic:QuadraticImputer"),
+            Step("sample", "sampling.ziggurat:Ziggurat"),
+            Step("select", "prepare.sokal_michener:SokalMichenerSelector"),
+            Step("model", "models.boosted:Boosted", {"trees": 150, "learning_rate": 0.1, "depth": 6}),
+        ),
+    ),
+    Method("mlp", "A plain feed-forward network", (Step("model", "models.mlp:Mlp"),)),
+    Method(
+        "transformer-gagan",
+        "GA-GAN oversampling, then a transformer with focal loss (Loukili et al. 2026)",
+        (Step("sample", "sampling.gagan:GaGan"), Step("model", "models.transformer:Transformer")),
+        most_legitimate=50_000,
+    ),
+    _recurrent("bigru-smotetomek", "a bidirectional GRU", cell="gru", bidirectional=True),
+    _recurrent("gru-smotetomek", "a GRU", cell="gru", bidirectional=False),
+    _recurrent("bilstm-smotetomek", "a bidirectional LSTM", cell="lstm", bidirectional=True),
+    _recurrent("lstm-smotetomek", "an LSTM", cell="lstm", bidirectional=False),
+    Method(
+        "tiered",
+        "A risk score sends normal transactions to an SVM, and critical ones to a bidirectional GRU",
+        (Step("model", "models.tiered:Tiered"),),
+        recent=_RECENT,
+    ),
+    Method(
+        "cso-dcnn",
+        "A small convolutional network, tuned by a competitive swarm",
+        (Step("model", "models.cso_dcnn:CsoDcnn"),),
+    ),
+    Method(
+        "mlp-smote",
+        "A three-layer network on rows balanced by SMOTE (Young and Tjahyadi 2024)",
+        (
+            Step("scale", "prepare.scalers:RobustScaler"),
+            Step("sample", "sampling.smote:Smote"),
+            Step(
+                "model",
+                "models.mlp:Mlp",
+                {
+                    "widths": (64, 32, 16),
+                    "negative_slope": 0.05,
+                    "l2": 0.005,
+                    "dropout": 0.7,
+                    "weight_decay": 0.0,
+                    "cosine": False,
+                    # The paper's network reads plain values. A flag for exact zeros would also tell real
+                    # rows from SMOTE's.
+                    "flag_repeats": False,
+                    "bands": 1,
+                    "learning_rate": 1e-3,
+                    "batch_size": 512,
+                    "epochs": 30,
+                    "patience": 4,
+                    "stop_on": "roc_auc",
+                },
+            ),
+        ),
+    ),
+)
 
 METHODS = {method.name: method for method in _ROWS}
 

@@ -18,7 +18,6 @@ SMALL = {
     "rus-xgboost": {"trees": 40},
     "rusboost": {"trees": 40},
     "mlp": {"epochs": 4},
-    "blend": {"boosted": {"trees": 40}, "mlp": {"epochs": 4}},
     "mlp-smote": {"epochs": 4},
     "transformer-gagan": {"sample.epochs": 2, "epochs": 3, "tokens": 6},
     "tiered": {"gru": _TINY_RECURRENT},
@@ -140,7 +139,7 @@ def test_a_handful_of_frauds_trains(name, frauds):
 
 def test_settings_come_from_python_and_from_the_config_file(tmp_path):
     config = tmp_path / "fraudline.toml"
-    config.write_text('[methods.elm-smote]\nnodes = 7\n"scale.tame" = false\n')
+    config.write_text("[methods.elm-smote]\nnodes = 7\nscale.tame = false\n")
     detector = fraudline.train(PAST, method="elm-smote", config=config, settings={"activation": "sigmoid"})
     pipeline = detector.scorer.pipeline
     assert (len(pipeline.model.bias_), pipeline.model.activation, pipeline.prepare[0].tame) == (

@@ -2,14 +2,32 @@
 
 import io
 import logging
-import pkgutil
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
-import fraudline.cli
+from fraudline.cli import (
+    backup,
+    brake,
+    compare,
+    demo,
+    erase,
+    export,
+    ingest,
+    keys,
+    models,
+    move,
+    retrain,
+    rules,
+    score,
+    serve,
+    simulate,
+    statements,
+    study,
+    train,
+    users,
+)
 from fraudline.cli.bars import progress_bar
 from fraudline.cli.state import refuse_stray_database_url
 from fraudline.errors import InputError
@@ -19,9 +37,10 @@ from fraudline.version import __version__
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _module in pkgutil.iter_modules(fraudline.cli.__path__, "fraudline.cli."):
-    if _module.name != __name__ and hasattr(import_module(_module.name), "commands"):
-        app.add_typer(import_module(_module.name).commands)
+_MAIN_JOB = (demo, simulate, train, score, compare, study, statements, rules)
+_SERVICE = (serve, ingest, retrain, models, brake, keys, users, export, backup, erase, move)
+for _module in (*_MAIN_JOB, *_SERVICE):
+    app.add_typer(_module.commands)
 
 
 def _print_version(wanted: bool) -> None:
