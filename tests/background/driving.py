@@ -67,8 +67,8 @@ class Driver:
             )
         return decisions
 
-    def retrain(self, data=None):
-        return results.adopt(self.service, "tester", learn(self.journal, sources.named(data, None)))
+    def retrain(self, data=None, labels=None):
+        return results.adopt(self.service, "tester", learn(self.journal, sources.named(data, labels)))
 
     def check(self, *, promote=False):
         checked = check(self.journal)

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from background.driving import Driver, bodies, embedded
+from service.conftest import card_number
 
 import fraudline
 from fraudline.errors import InputError
@@ -239,3 +240,30 @@ def test_a_detector_with_no_time_id_or_entity_is_retrained(drive, later, tmp_pat
     driver.retrain(tmp_path / "plain.csv")
     assert store.models(driver.journal)[0].frauds == table[:9_000]["is_fraud"].sum()
     assert driver.check().comparison.verdict == "waiting"
+
+
+def test_a_detector_of_card_numbers_steps_and_a_chargeback_file_is_retrained(drive, stream, tmp_path):
+    numbers = {card: card_number(card) for card in stream["card_id"].unique()}
+    table = stream.select(
+        "transaction_id",
+        "amount",
+        card_number=pl.col("card_id").replace_strict(numbers),
+        step=pl.int_range(pl.len()) // 20,
+    )
+    frauds = stream.filter(is_fraud=1).select("transaction_id")
+    data, labels = tmp_path / "data.parquet", tmp_path / "chargebacks.csv"
+    table[:5_000].write_parquet(data)
+    frauds.join(table[:5_000], "transaction_id", "semi").write_csv(labels)
+    fraudline.train(data, labels=labels, time="step").save(tmp_path / "steps.fl")
+    driver = drive(tmp_path / "steps.fl")
+    listed = table["card_number"][5_000]
+    editing.add_entry(driver.service, "ann", "blocked", listed, column="card_number")
+    driver.decide(table[5_000:8_000].to_dicts())
+    driver.label([(id, Label(True, CHARGEBACK)) for id in frauds["transaction_id"]])
+    with pytest.raises(InputError, match="add --labels"):
+        driver.retrain(data)
+    driver.retrain(data, labels)
+    challenger, champion = store.models(driver.journal)
+    assert challenger.frauds > champion.frauds and driver.check().figures.periods
+    drive.close()
+    assert not any(listed.encode() in file.read_bytes() for file in (tmp_path / "state").glob("journal*"))
