@@ -7,6 +7,10 @@ import pytest
 
 import fraudline
 
+# Tests run side by side, one to a core, where libraries' own threads would only spin against each other.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_secret():

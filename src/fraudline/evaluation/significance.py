@@ -39,7 +39,7 @@ def paired_gaps(
     """Test every pair of methods on "average_precision" or "roc_auc". The best method's pairs come first."""
     measured = {name: influences(y, score, metric, weight) for name, score in scores.items()}
     # The rarer class sets the precision, so Student's t on its count guards against small samples.
-    freedom = max(1, min(np.count_nonzero(y == 1), np.count_nonzero(y != 1)) - 1)
+    freedom = max(1, min(int((y == 1).sum()), int((y != 1).sum())) - 1)
     gaps = []
     for ahead, behind in combinations(sorted(measured, key=lambda name: -measured[name][0]), 2):
         difference = measured[ahead][0] - measured[behind][0]
