@@ -121,6 +121,17 @@ def test_a_paused_writer_is_replaced_and_writes_nothing_on_waking(join, rows, ch
     check_unbroken(answers + old.decide(rows[500:700]))
 
 
+def test_a_server_cut_off_while_it_starts_tries_again(join, command, database, cluster, tmp_path):
+    command("keys", "add", "any", "--state", tmp_path, "--database", database)
+    cut_off = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(database) as stall:
+        stall.execute("LOCK TABLE fraudline.models IN SHARE MODE")
+        starting = pool.submit(join, "a")
+        eventually(lambda: cluster.as_admin(cut_off), seconds=120)
+    assert role(starting.result()) == "writer"
+    assert "journal unavailable" in events(starting.result())
+
+
 def test_a_database_restart_gives_503s_and_then_recovery(join, cluster, rows, check_unbroken):
     servers = [join("a"), join("b")]
     answers = servers[0].decide(rows[:200])

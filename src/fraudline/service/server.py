@@ -46,15 +46,18 @@ class _Server:
         self._model, self._settings, self._front, self._on_ready = model, settings, front, on_ready
         self._since = time.monotonic()
         self._last_trouble = ""
+        # Until a shared database has been reached once, trouble is taken for a mistake in the options.
+        self._may_rejoin = False
 
     def run(self) -> None:
         while not self._front.stopping:
             try:
                 self._run_term()
             except JournalUnavailable as error:
-                if self._front.stopping or not self._front.listening:
+                if not self._may_rejoin:
                     raise
-                self._front.show(REJOINING)
+                if self._front.listening:
+                    self._front.show(REJOINING)
                 if str(error) != self._last_trouble:
                     log("journal unavailable", logging.ERROR, cause=str(error))
                 self._last_trouble = str(error)
@@ -66,6 +69,7 @@ class _Server:
         create = self._model is not None and not self._front.listening
         with closing(open_journal(settings.folder, settings.database, create=create)) as journal:
             first_in = journal.try_take_over()
+            self._may_rejoin = journal.shared
             if not (first_in or journal.shared):
                 raise InputError(
                     f"{settings.folder} is in use by another server or command. It takes one writer."
