@@ -39,7 +39,7 @@ STATE = FOLDER / "console-state"
 UNSENT = FOLDER / "console-unsent.jsonl"
 DECIDED, COPIES, BATCH = 250_000, 20, 10_000
 NAME, PASSWORD = "benchmark", "a password for benchmarks"
-REPEATS = 20
+REPEATS = 10
 
 
 def build() -> None:
@@ -175,13 +175,14 @@ def time_deciding(port: int, rate: int, pages_a_second: float, seconds: int, tur
         answers = list(offer(port, UNSENT, rate, seconds))
         wanted.clear()
         assert all(response.startswith(b"HTTP/1.1 200") for _, response in answers)
-        latencies[is_browsed] += [1000 * latency for latency, _ in answers]
+        latencies[is_browsed].append([1000 * latency for latency, _ in answers])
         UNSENT.write_bytes(b"".join(UNSENT.read_bytes().splitlines(keepends=True)[len(answers) :]))
     pages = [timings.get() for _ in range(timings.qsize())]
     browser.kill()
     for is_browsed, title in ((False, "nobody browsing"), (True, f"{pages_a_second:g} pages a second")):
-        p50, p99 = np.percentile(latencies[is_browsed], [50, 99])
-        print(f"{rate:,} decisions a second, {title}: p50 {p50:.1f}, p99 {p99:.1f} ms")
+        p50, p99 = np.percentile(np.concatenate(latencies[is_browsed]), [50, 99])
+        spells = ", ".join(f"{np.percentile(spell, 99):.1f}" for spell in latencies[is_browsed])
+        print(f"{rate:,} decisions a second, {title}: p50 {p50:.1f}, p99 {p99:.1f} ms (by spell: {spells})")
     print(f"Those {len(pages)} pages: median {np.median(pages):.0f}, worst {max(pages):.0f} ms")
 
 
@@ -190,8 +191,8 @@ def main() -> None:
     parser.add_argument("step", choices=("build", "time"))
     parser.add_argument("--rate", type=int, default=4_000, help="decisions a second")
     parser.add_argument("--pages", type=float, default=4, help="pages a second")
-    parser.add_argument("--seconds", type=int, default=5, help="of each spell")
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=3, help="of each spell")
+    parser.add_argument("--turns", type=int, default=5)
     options = parser.parse_args()
     prepare()
     if options.step == "build":

@@ -4,11 +4,14 @@ import csv
 import io
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from console.visitor import CARD_START, notice, seq_of, words
 
 from fraudline.service.console.display import without_cards
+from fraudline.service.journal.opening import open_journal
+from fraudline.service.rulebook.store import new_mined
 
 MARKUP = "<img src=x onerror=alert(1)>\"'"
 CARD = "4242424242424242"
@@ -137,6 +140,18 @@ def test_one_click_lists_a_card_and_a_rule_then_blocks_it(server, analyst, admin
     assert server.post("/v1/decisions", payment(card_id=row["card_id"]))["rules"] == []
 
 
+def test_a_mined_rule_waits_for_approval_and_then_runs_in_shadow(server, analyst):
+    mined = [
+        {"name": name, "when": "amount < 0", "action": "review", "shadow": True} for name in ("m1", "m2")
+    ]
+    with closing(open_journal(server.state)) as journal:
+        journal.sql.write(*new_mined(mined))
+    assert analyst.get("/rules").text.count("Approve into shadow") == 2
+    analyst.post("/rules/mined", rule="m1", step="accept")
+    text = words(analyst.post("/rules/mined", rule="m2", step="dismiss"))
+    assert "m1 amount < 0 review shadow" in text and "Approve into shadow" not in text
+
+
 def test_a_chargeback_file_shows_what_matched(server, administrator, alert):
     row, other = alert(), alert()
     file = f"transaction_id;reason code\n{row['transaction_id']};10.4\n{other['transaction_id']};13.1\nlost-1;10.4\n"
@@ -237,3 +252,12 @@ def test_only_card_numbers_are_hidden(text, shown):
 def test_a_wrong_address_gets_a_plain_answer(administrator, path):
     page = administrator.get(path)
     assert page.status_code in (404, 422) and "That did not work" in page.text
+
+
+def test_each_page_of_a_list_or_the_queue_follows_on_from_the_last(administrator):
+    for number in range(52):
+        administrator.post("/lists/add", list="long", column="merchant_id", value=f"shop-{number}")
+    pages = [words(administrator.get(f"/lists?list=long&page={page}")) for page in (1, 2)]
+    assert re.findall(r"shop-(\d+)", " ".join(pages)) == [str(number) for number in reversed(range(52))]
+    second = re.findall(r"data-row>([^<]*)", administrator.get("/queue?action=any&page=2").text)
+    assert second == [row["id"] for row in exported(administrator, "?action=any")[25:50]]

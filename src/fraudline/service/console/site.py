@@ -8,10 +8,8 @@ A handler runs on one of the console's own threads, so it may block, and decisio
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -19,6 +17,7 @@ from starlette.responses import Response
 
 from fraudline.errors import InputError
 from fraudline.service.console.people import Role
+from fraudline.service.console.threads import FOR_PEOPLE, FOR_STRANGERS, Result, in_thread
 from fraudline.service.console.visits import Visit, with_query
 from fraudline.service.http.routing import Call, Endpoint
 from fraudline.service.logs import logger
@@ -37,11 +36,6 @@ HEADERS = {
 }
 
 Handler = Callable[[Visit], Response]
-Result = TypeVar("Result")
-
-# Strangers have a thread of their own, so that guessing at passwords cannot shut out those who are signed in.
-_for_people = ThreadPoolExecutor(4, thread_name_prefix="console")
-_for_strangers = ThreadPoolExecutor(1, thread_name_prefix="console-door")
 
 
 @dataclass(frozen=True)
@@ -74,8 +68,7 @@ class Page:
         return response
 
     async def _in_thread(self, work: Callable[[Visit], Result], visit: Visit) -> Result:
-        threads = _for_people if self.role else _for_strangers
-        return await asyncio.get_running_loop().run_in_executor(threads, work, visit)
+        return await in_thread(FOR_PEOPLE if self.role else FOR_STRANGERS, partial(work, visit))
 
     def _admit(self, visit: Visit) -> Response | None:
         """The way to the sign-in page, for a stranger who needs it."""

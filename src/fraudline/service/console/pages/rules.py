@@ -4,6 +4,7 @@ An analyst may do whatever changes no decision. The rest is for administrators.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -14,6 +15,7 @@ from fraudline.errors import InputError
 from fraudline.evaluation.findings import Findings
 from fraudline.evaluation.money import ACTION_NAMES
 from fraudline.rules.definitions import Rule
+from fraudline.rules.fields import Fields
 from fraudline.rules.ruleset import parse_rules
 from fraudline.rules.syntax import RuleError
 from fraudline.service import trials
@@ -127,12 +129,18 @@ def _editor(
         problem=problem,
         fault=problem if isinstance(problem, RuleError) else None,
         actions=ACTION_NAMES[::-1],
-        fields=live.fields.described(),
+        fields=_described(live.fields),
         lists=live.lists.values(),
         expiry_form=live.fields.expiry_form if live.fields.schema.time else None,
         findings=findings,
         figures=next((each for each in tested if each["name"] == draft["name"]), None),
     )
+
+
+@lru_cache(maxsize=1)
+def _described(fields: Fields) -> list[dict[str, str]]:
+    """Kept, since quoting some hundred names is most of the editor's work."""
+    return fields.described()
 
 
 def _checked(visit: Visit, draft: dict[str, Any]) -> Rule:
