@@ -20,38 +20,55 @@ if TYPE_CHECKING:
     from fraudline.models.trees import TreeEnsemble
 
 
+# Points are taken this many at a time, which is one vector instruction.
+_LANES = 4
+# The columns of a split. Nodes are numbered within their tree, and EARLIER is as in `_same_feature_edges`.
+_NODE, _LEFT, _EARLIER, _FEATURE, _BLANK_RIGHT = range(5)
+
+
 class TreeShapley:
     def __init__(self, trees: "TreeEnsemble") -> None:
         self._trees = trees
-        self._bounds = np.append(trees.roots.astype(np.int64), len(trees.left))
-        self._feature = trees.column % np.uint32(trees.n_features)
-        self._earlier, share = _same_feature_edges(self._bounds, self._feature, trees.left, trees.cover)
-        share_before = share[self._earlier]
-
-        points, weights = np.polynomial.legendre.leggauss(max(1, (int(trees.depths.max()) + 1) // 2))
-        u, weights = (points + 1) / 2, weights / 2
-        # By node, case and point. The case counts how many of the feature's earlier splits, and then this one
-        # as well, the row passes: 0, 1 or 2. A later split on a feature replaces the earlier one's term.
-        z, z_before = share[:, None, None], share_before[:, None, None]
-        o, o_before = np.array([0.0, 0, 1])[:, None], np.array([0.0, 1, 1])[:, None]
-        g, g_before = z * (1 - u) + o * u, z_before * (1 - u) + o_before * u
-        self._factor = g / g_before
-        self._credit = weights * ((o - z) / g - (o_before - z_before) / g_before)
-
-        root_cover = np.repeat(trees.cover[trees.roots], np.diff(self._bounds))
-        self._expected = trees.base + float(np.sum(trees.value * trees.cover / root_cover))
+        bounds = np.append(trees.roots.astype(np.int64), len(trees.left))
+        root = np.repeat(bounds[:-1], np.diff(bounds))
+        feature = trees.column % np.uint32(trees.n_features)
+        earlier, share = _same_feature_edges(bounds, feature, trees.left, trees.cover)
+        nodes = np.flatnonzero(trees.left != np.arange(len(trees.left)))
+        left = trees.left[nodes].astype(np.int64)
+        places = [column - root[nodes] for column in (nodes, left, earlier[left])]
+        splits = np.column_stack((*places, feature[nodes], trees.column[nodes] != feature[nodes]))
+        terms = _terms(share[left[:, None] + [0, 1]], share[earlier[left]], int(trees.depths.max()))
+        self._arrays = (
+            bounds,
+            np.searchsorted(nodes, bounds),
+            splits.astype(np.uint32),
+            trees.threshold[nodes],
+            trees.value,
+            terms,
+        )
+        self._expected = trees.base + float(np.sum(trees.value * trees.cover / trees.cover[root]))
 
     def values(self, X: np.ndarray) -> np.ndarray:
-        trees = self._trees
-        out = np.zeros((len(X), trees.n_features + 1))
+        out = np.zeros((len(X), self._trees.n_features + 1))
         out[:, -1] = self._expected
-        nodes = (self._feature, trees.column, trees.threshold, trees.left, trees.value, self._earlier)
-        over_rows(
-            lambda rows: _share_out(X[rows], self._bounds, *nodes, self._factor, self._credit, out[rows]),
-            len(X),
-            least=32,
-        )
+        over_rows(lambda rows: _share_out(X[rows], *self._arrays, out[rows]), len(X), least=32)
         return out
+
+
+def _terms(share: np.ndarray, share_before: np.ndarray, depth: int) -> np.ndarray:
+    """What a split multiplies each child's product by, and what it credits its feature with.
+
+    The axes are group of points, split, way, term and point. A row's way is 0 if it failed an earlier split on
+    the feature, else 1 to the left or 2 to the right. A later split on a feature replaces the earlier one's term.
+    """
+    groups = max(1, -(-depth // (2 * _LANES)))
+    points, weights = np.polynomial.legendre.leggauss(groups * _LANES)
+    u, weights = (values.reshape(groups, 1, 1, 1, _LANES) / 2 for values in (points + 1, weights))
+    z, z_before = share[:, None, :, None], share_before[:, None, None, None]
+    o, o_before = np.array([[0.0, 0], [1, 0], [0, 1]])[:, :, None], np.array([0.0, 1, 1])[:, None, None]
+    g, g_before = z * (1 - u) + o * u, z_before * (1 - u) + o_before * u
+    credit = weights * ((o - z) / g - (o_before - z_before) / g_before)
+    return np.concatenate((g / g_before, credit), axis=3).reshape(groups, len(share), 3, 4 * _LANES)
 
 
 @njit(cache=True)
@@ -82,47 +99,44 @@ def _same_feature_edges(
 @njit(cache=True, nogil=True)
 def _share_out(
     X: np.ndarray,
-    bounds: np.ndarray,
-    feature: np.ndarray,
-    column: np.ndarray,
+    node_bounds: np.ndarray,
+    split_bounds: np.ndarray,
+    splits: np.ndarray,
     threshold: np.ndarray,
-    left: np.ndarray,
     value: np.ndarray,
-    earlier: np.ndarray,
-    factor: np.ndarray,
-    credit: np.ndarray,
+    terms: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    points = factor.shape[2]
-    most_nodes = np.diff(bounds).max()
-    product = np.empty((most_nodes, points))
-    case = np.empty(most_nodes, np.uint8)
-    for tree in range(len(bounds) - 1):
-        root, size = bounds[tree], bounds[tree + 1] - bounds[tree]
-        for i in range(len(X)):
-            product[0] = 1.0
-            case[0] = 2
-            for node in range(size):
-                at = root + node
-                low = left[at] - root
-                if low == node:
-                    for q in range(points):
-                        product[node, q] *= value[at]
-                    continue
-                x = X[i, feature[at]]
-                right = column[at] != feature[at] if np.isnan(x) else x > threshold[at]
-                passed = case[earlier[root + low] - root] >> 1
-                case[low], case[low + 1] = passed * (2 - right), passed * (1 + right)
-                for q in range(points):
-                    product[low, q] = product[node, q] * factor[root + low, case[low], q]
-                    product[low + 1, q] = product[node, q] * factor[root + low + 1, case[low + 1], q]
-            for node in range(size - 1, -1, -1):
-                low = left[root + node] - root
-                if low == node:
-                    continue
-                gained = 0.0
-                for q in range(points):
-                    gained += product[low, q] * credit[root + low, case[low], q]
-                    gained += product[low + 1, q] * credit[root + low + 1, case[low + 1], q]
-                    product[node, q] = product[low, q] + product[low + 1, q]
-                out[i, feature[root + node]] += gained
+    most_nodes = np.diff(node_bounds).max()
+    # By node: the product on the way down to it, and the sum of its leaves' products times their values.
+    down, up = np.ones((most_nodes, _LANES)), np.empty((most_nodes, _LANES))
+    passed, ways = np.ones(most_nodes, np.uint8), np.empty(most_nodes, np.uint8)
+    for group in terms:
+        for tree in range(len(node_bounds) - 1):
+            own = slice(split_bounds[tree], split_bounds[tree + 1])
+            tree_splits, tree_terms, thresholds = splits[own], group[own], threshold[own]
+            values = value[node_bounds[tree] : node_bounds[tree + 1]]
+            for i in range(len(X)):
+                for at in range(len(tree_splits)):
+                    node, left = tree_splits[at, _NODE], tree_splits[at, _LEFT]
+                    right = np.uint32(left + 1)
+                    x = X[i, tree_splits[at, _FEATURE]]
+                    goes_right = (x > thresholds[at]) | (np.isnan(x) & (tree_splits[at, _BLANK_RIGHT] > 0))
+                    way = ways[at] = np.uint8(passed[tree_splits[at, _EARLIER]] * (1 + goes_right))
+                    passed[left], passed[right] = way == 1, way == 2
+                    for lane in range(_LANES):
+                        to_left = down[node, lane] * tree_terms[at, way, lane]
+                        to_right = down[node, lane] * tree_terms[at, way, _LANES + lane]
+                        down[left, lane], down[right, lane] = to_left, to_right
+                        up[left, lane], up[right, lane] = to_left * values[left], to_right * values[right]
+                for at in range(len(tree_splits) - 1, -1, -1):
+                    node, left, way = tree_splits[at, _NODE], tree_splits[at, _LEFT], ways[at]
+                    right, gained = np.uint32(left + 1), 0.0
+                    for lane in range(_LANES):
+                        from_left, from_right = up[left, lane], up[right, lane]
+                        gained += (
+                            from_left * tree_terms[at, way, 2 * _LANES + lane]
+                            + from_right * tree_terms[at, way, 3 * _LANES + lane]
+                        )
+                        up[node, lane] = from_left + from_right
+                    out[i, tree_splits[at, _FEATURE]] += gained
