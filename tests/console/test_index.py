@@ -1,7 +1,10 @@
 """The console's tables against a plain reading of the log."""
 
 import random
+import threading
+import time
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
@@ -109,6 +112,24 @@ def test_it_agrees_with_the_log_through_corrections_and_restarts(service, rows):
         if turn % 2:
             check_against_the_log(service, index)
     assert index.sightings.oldest > 0
+
+
+def test_catching_up_waits_for_a_step_that_another_thread_is_storing(service, rows, monkeypatch):
+    cases, index, storing = service.console.cases, service.console.index, threading.Event()
+    store = cases.store
+
+    def slow_store(*arguments):
+        storing.set()
+        time.sleep(0.2)
+        store(*arguments)
+
+    monkeypatch.setattr(cases, "store", slow_store)
+    send(service, [rows[0] | {"amount": 1e9}])
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(index.step)
+        assert storing.wait(30)
+        index.catch_up()
+        assert cases.backlog(Selection()).alerts == 1
 
 
 def test_erasure_takes_a_persons_alerts_notes_and_hashes(service, rows):

@@ -25,7 +25,7 @@ def work_through(tmp_path):
     """Serves a model, and visits everything before and after it has decided on some rows."""
     with ExitStack() as cleanup:
 
-        def work_through(model, live, *arguments):
+        def work_through(model, live, *arguments, declining="amount > 150"):
             server = Server(tmp_path / "state", model, *arguments)
             cleanup.callback(server.kill)
             visitor = cleanup.enter_context(Visitor(server.url))
@@ -33,9 +33,10 @@ def work_through(tmp_path):
             assert [path for path in PLAIN_PAGES if visitor.get(path).status_code != 200] == []
             assert "No other alert" in notice(visitor.post("/queue/next"))
             assert "recent decisions" in notice(visitor.get("/controls?percent=2"))
-            draft = {"name": "high", "when": "score > 0.5", "action": "decline"}
+            draft = {"name": "high", "when": declining, "action": "decline"}
             assert visitor.post("/rules/edit", step="backtest", **draft).status_code == 200
 
+            visitor.post("/rules/edit", step="live", **draft)
             server.decide(live)
             alert = visitor.post("/queue/next?action=any")
             assert "How the score builds up" in words(alert)
@@ -67,7 +68,8 @@ def trained(table, folder):
 def test_a_table_with_no_id_time_amount_or_entity(work_through, tmp_path):
     table = pl.DataFrame(np.random.default_rng(0).normal(size=(3_500, 3)), ["V1", "V2", "V3"])
     table = table.with_columns(is_fraud=(pl.col("V1") + pl.col("V2") > 2.3).cast(pl.Int8))
-    visitor = work_through(trained(table[:3_000], tmp_path), table[3_000:].drop("is_fraud").to_dicts())
+    live = table[3_000:].drop("is_fraud").to_dicts()
+    visitor = work_through(trained(table[:3_000], tmp_path), live, declining="V1 > 2")
     assert "Money stopped" not in words(visitor.get("/"))
 
 

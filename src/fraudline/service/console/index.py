@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count, islice
 
 import numpy as np
 from msgspec import json
@@ -61,9 +62,12 @@ class Index:
 
     def catch_up(self, most_steps: int | None = None) -> None:
         """Take in what has been committed until now."""
-        end, steps = self._journal.last_seq(), 0
-        while self.sightings.newest < end and steps != most_steps and self.step():
-            steps += 1
+        end = self._journal.last_seq()
+        for _ in islice(count(), most_steps):
+            # Another thread's step moves the sightings on before it has stored anything, so wait for it.
+            with self._lock:
+                if self.sightings.newest >= end or not self.step():
+                    return
 
     def step(self) -> int:
         """Take in the next entries, and return how many there were."""
