@@ -52,17 +52,18 @@ def ingest_labels(
     counts: Counter[str] = Counter()
     unknown = []
     for chunk in _chunks(table, "Adding labels"):
-        labels = [
-            (
-                row["id"],
-                Label(bool(row["fraud"]), CHARGEBACK, row["code"] and masked(row["code"]), row["reported"]),
-            )
-            for row in chunk.iter_rows(named=True)
-        ]
-        for receipt in control.run("ingest_labels", labels=labels):
+        for receipt in control.run("ingest_labels", labels=chargebacks_in(chunk)):
             unknown += receipt.pop("unknown")
             counts.update(receipt)
     return counts, unknown
+
+
+def chargebacks_in(table: pl.DataFrame) -> list[tuple[str, Label]]:
+    """What `read_labels` read, as ids with their labels."""
+    return [
+        (id, Label(bool(fraud), CHARGEBACK, code and masked(code), reported))
+        for id, fraud, code, reported in table.select("id", "fraud", "code", "reported").iter_rows()
+    ]
 
 
 def _chunks(frame: pl.DataFrame, description: str) -> Iterator[pl.DataFrame]:
