@@ -37,7 +37,9 @@ class TreeShapley:
         left = trees.left[nodes].astype(np.int64)
         places = [column - root[nodes] for column in (nodes, left, earlier[left])]
         splits = np.column_stack((*places, feature[nodes], trees.column[nodes] != feature[nodes]))
-        terms = _terms(share[left[:, None] + [0, 1]], share[earlier[left]], int(trees.depths.max()))
+        terms = _terms(
+            np.column_stack((share[left], share[left + 1])), share[earlier[left]], int(trees.depths.max())
+        )
         self._arrays = (
             bounds,
             np.searchsorted(nodes, bounds),
