@@ -144,3 +144,9 @@ def test_the_selector_keeps_one_feature_when_none_matches():
 def test_a_bad_setting_is_named():
     with pytest.raises(InputError, match=r"'tail' must be a number from 0 to 0\.5, not 'wide'"):
         scalers.Winsoriser(tail="wide").fit([[1.0]])
+
+
+def test_a_tamed_column_that_seldom_varies_cannot_outweigh_the_rest():
+    burst_count = (np.arange(10_000) < 3).astype(np.float32)[:, None]
+    scaled = scalers.StandardScaler().fit(burst_count).transform(np.array([[0], [2]], np.float32))
+    assert scaled[1, 0] - scaled[0, 0] < 3

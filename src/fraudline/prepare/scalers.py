@@ -16,6 +16,7 @@ from fraudline.prepare.settings import require_choice, require_number
 
 # Rows transformed at a time, so that the float64 working copy stays in cache.
 BLOCK_ROWS = 2048
+LEAST_TAMED_DEVIATION = 0.5
 
 
 class _Scaler(Transformer):
@@ -69,12 +70,13 @@ class MinMaxScaler(_Scaler):
 
 
 class StandardScaler(_Scaler):
-    """Training values have mean 0 and standard deviation 1."""
+    """Training values have mean 0 and standard deviation 1, or less for a tamed column that seldom varies."""
 
     kind = "standard scaler"
 
     def _shift_and_scale(self, values: np.ndarray) -> tuple[float, float]:
-        return values.mean(), values.std()
+        # Stretching a count that is nearly always zero would let its first 2 outweigh every other column.
+        return values.mean(), max(values.std(), LEAST_TAMED_DEVIATION) if self.tame else values.std()
 
 
 class RobustScaler(_Scaler):
