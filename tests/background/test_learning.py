@@ -267,3 +267,22 @@ def test_a_detector_of_card_numbers_steps_and_a_chargeback_file_is_retrained(dri
     assert challenger.frauds > champion.frauds and driver.check().figures.periods
     drive.close()
     assert not any(listed.encode() in file.read_bytes() for file in (tmp_path / "state").glob("journal*"))
+
+
+def test_a_model_that_would_refuse_todays_payments_is_refused(drive, stream, later, tmp_path):
+    def stored(rows):
+        fraudline.train(rows).save(tmp_path / "other.fl")
+        return switching.add_file(driver.service, "ann", (tmp_path / "other.fl").read_bytes())
+
+    driver, rows = drive(), stream[7_000:11_000].drop("pattern")
+    with pytest.raises(InputError, match="requires the field 'card_number'"):
+        stored(rows.rename({"card_id": "card_number"}))
+    with pytest.raises(InputError, match="has no id column, and the active model has the id column 'trans"):
+        stored(rows.drop("transaction_id"))
+
+    first = driver.decide(later[:5])
+    switching.activate(driver.service, "ann", stored(rows.drop("card_id", "channel")))
+    assert [it.seq for it in driver.decide(later[:5])] == [it.seq for it in first], "a retry still matches"
+    with pytest.raises(InputError, match="requires the field 'card_id'"):
+        switching.activate(driver.service, "ann", first[0].model)
+    assert switching.roll_back(driver.service, "ann") == first[0].model

@@ -19,17 +19,18 @@ def decide(ledger: Ledger, requests: list[Sequence[Transaction]]) -> list[list[E
     """For each request its decisions, old or new, or the conflict for which none of it was decided."""
     known = stored_transactions(ledger.journal, [each.entry.id for request in requests for each in request])
     new: list[Transaction] = []
-    results = [_admit(request, known, new) for request in requests]
+    schema = ledger.model.schema
+    results = [_admit(request, known, new, schema) for request in requests]
     if new:
         _score(ledger, new)
-        blocked = _assumed_outcomes(ledger.model.schema, new)
+        blocked = _assumed_outcomes(schema, new)
         replay.apply(ledger.model.detector, blocked)
         ledger.commit([each.entry for each in new] + blocked)
     return results
 
 
 def _admit(
-    request: Sequence[Transaction], known: dict[str, Entry], new: list[Transaction]
+    request: Sequence[Transaction], known: dict[str, Entry], new: list[Transaction], schema: Schema
 ) -> list[Entry] | Conflict:
     """Add a request's unseen transactions to `known` and `new`: all of them, or none."""
     own: dict[str, Entry] = {}
@@ -38,7 +39,7 @@ def _admit(
     for transaction in request:
         entry = transaction.entry
         earlier = own.get(entry.id) or known.get(entry.id)
-        if earlier and not same_row(earlier, entry):
+        if earlier and not same_row(earlier, entry, schema):
             return conflict(entry.id)
         # One that came as an event has no decision yet. History knows it, and will count it once.
         if earlier is None or earlier.kind != DECISION:

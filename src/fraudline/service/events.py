@@ -21,15 +21,15 @@ class EventReceipt(Struct):
 
 def add_events(ledger: Ledger, events: Sequence[Transaction], *, strict: bool = True) -> EventReceipt:
     """A known id with other values is a conflict if `strict`, and otherwise counts as repeated."""
+    model = ledger.model
     known = stored_transactions(ledger.journal, [event.entry.id for event in events])
     unseen = []
     for event in events:
         earlier = known.setdefault(event.entry.id, event.entry)
         if earlier is event.entry:
             unseen.append(event)
-        elif strict and not same_row(earlier, event.entry):
+        elif strict and not same_row(earlier, event.entry, model.schema):
             raise conflict(earlier.id)
-    model = ledger.model
     unseen = list(compress(unseen, ~model.came_with([event.row for event in unseen])))
     entries = [event.entry for event in unseen]
     fates = model.detector.remember([event.row for event in unseen], [entry.id for entry in entries]).tolist()

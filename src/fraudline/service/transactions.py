@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct, json
 
 from fraudline.errors import InputError
+from fraudline.schema.schema import Schema
 from fraudline.service import limits
 from fraudline.service.journal.interface import Journal
 from fraudline.service.journal.records import TRANSACTIONS, Entry, now
@@ -63,9 +64,14 @@ def stored_transactions(journal: Journal, ids: Sequence[str]) -> dict[str, Entry
     return {entry.id: entry for entry in journal.about(ids) if entry.kind in TRANSACTIONS}
 
 
-def same_row(first: Entry, second: Entry) -> bool:
+def same_row(first: Entry, second: Entry, schema: Schema) -> bool:
     """Rows are compared clean, so key order, spacing and fields that the detector ignores do not count."""
-    return first.body == second.body or _filled(json.decode(first.body)) == _filled(json.decode(second.body))
+    if first.body == second.body:
+        return True
+    one, other = json.decode(first.body), json.decode(second.body)
+    # A clean row has a key for each input. Where just one row has it, another model cleaned the other.
+    optional = {column.name for column in schema.columns if column.in_use and column.is_optional}
+    return all(one.get(name) == other.get(name) for name in (one.keys() & other.keys()) | optional)
 
 
 def conflict(id: str) -> Conflict:

@@ -4,6 +4,7 @@ import time
 from operator import attrgetter
 
 from fraudline.errors import InputError
+from fraudline.schema.fields import input_fields
 from fraudline.schema.schema import Schema
 from fraudline.service import audit, replay
 from fraudline.service.journal.records import to_json
@@ -23,6 +24,7 @@ def add_file(service: Service, actor: str, file: bytes) -> str:
     """Store a detector file, and return its id."""
     model = model_of(file)
     _check_columns(service.model.schema, model)
+    _check_required_fields(service.model.schema, model)
     if model.id not in service.journal.model_ids():
         service.journal.add_model(model.id, file)
         audit.record(service.journal, actor, "model.add", f"Model {model.id}", store.new_record(model))
@@ -34,6 +36,7 @@ def set_shadow(service: Service, actor: str, id: str | None) -> None:
     with service.changing:
         if id is not None:
             store.check_stored(service.journal, id)
+            _check_required_fields(service.model.schema, service.model_named(id))
         if id == service.model.id:
             raise InputError(f"Model {id} is the active one, so it cannot be its own challenger.")
         detail = f"Model {id}" if id else "None"
@@ -46,6 +49,7 @@ def activate(service: Service, actor: str, id: str, reason: str = "") -> None:
     with service.changing:
         store.check_stored(service.journal, id)
         if id != service.model.id:
+            _check_required_fields(service.model.schema, service.model_named(id))
             earlier = [*store.earlier_ids(service.journal), service.model.id]
             _switch(service, id, earlier, actor, "model.activate", reason)
 
@@ -128,8 +132,8 @@ def _check_columns(active: Schema, model: Model) -> None:
     for role in ("time", "id", "amount", "clock"):
         if getattr(schema, role) != getattr(active, role):
             raise InputError(
-                f"Model {model.id} has the {role} '{getattr(schema, role)}', and the active model has "
-                f"'{getattr(active, role)}'. Serve it from a new state folder."
+                f"Model {model.id} has {_in_words(schema, role)}, and the active model has "
+                f"{_in_words(active, role)}. Serve it from a new state folder."
             )
     known = {column.name: column for column in active.columns if column.in_use}
     for column in schema.columns:
@@ -138,4 +142,21 @@ def _check_columns(active: Schema, model: Model) -> None:
             raise InputError(
                 f"Model {model.id} reads the column '{column.name}' differently from the active model. "
                 "Train it with the same roles, or serve it from a new state folder."
+            )
+
+
+def _in_words(schema: Schema, role: str) -> str:
+    name, kind = getattr(schema, role), role if role == "clock" else f"{role} column"
+    return f"no {kind}" if name is None else f"the {kind} '{name}'"
+
+
+def _check_required_fields(active: Schema, model: Model) -> None:
+    """Clients send what the active model reads. A rollback skips this, so that the way back stays open."""
+    sent = {field.name for field in input_fields(active)}
+    for field in input_fields(model.schema):
+        if field.required and field.name not in sent:
+            raise InputError(
+                f"Model {model.id} requires the field '{field.name}', which the active model does not read, "
+                "so payments that are accepted now would be refused. "
+                "Train it with the same column names, or serve it from a new state folder."
             )
