@@ -286,3 +286,17 @@ def test_a_model_that_would_refuse_todays_payments_is_refused(drive, stream, lat
     with pytest.raises(InputError, match="requires the field 'card_id'"):
         switching.activate(driver.service, "ann", first[0].model)
     assert switching.roll_back(driver.service, "ann") == first[0].model
+
+
+@pytest.mark.parametrize("mistake", ["report", "payment"])
+def test_one_wrong_date_matures_nothing(drive, later, mistake):
+    driver, rows = drive(), bodies(later[:4_000])
+    driver.decide(rows[:500])
+    if mistake == "payment":
+        driver.decide([rows[0] | {"transaction_id": "stray", "time": "2025-12-31T00:00:00"}])
+    reported = 2**61 if mistake == "report" else None
+    driver.label([(rows[0]["transaction_id"], Label(True, CHARGEBACK, reported=reported))])
+    driver.decide(rows[500:])
+    past = read_past(driver.journal, driver.service.model)
+    assert past.newest_report == later["time"].dt.epoch("us")[:500].max()
+    assert not past.rows["mature"][500:].any()

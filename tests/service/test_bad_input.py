@@ -113,3 +113,13 @@ def test_no_card_number_reaches_the_state_folder_or_the_log(server, fresh):
     everything = b"".join([*(path.read_bytes() for path in files), *(each.content for each in refusals)])
     assert id.encode() in everything
     assert card.encode() not in everything
+
+
+def test_a_report_from_the_future_is_refused(server, fresh, command, tmp_path):
+    id = server.post(ONE, fresh())["id"]
+    answer = server.client.post("/v1/labels", json=[{"id": id, "fraud": True, "reported": "2142-11-01"}])
+    assert answer.status_code == 422 and "in the future" in answer.text
+    (tmp_path / "late.csv").write_text(f"transaction_id,reported\n{id},2025-06-01\n{id},2142-11-01\n")
+    printed = command("ingest", "--labels", tmp_path / "late.csv", "--state", server.state, status=2)
+    assert "row 3" in printed and "in the future" in printed
+    assert server.get(f"/v1/decisions/{id}")["label"] is None

@@ -25,11 +25,17 @@ _TYPES = {"id": pl.String, "fraud": pl.Int8, "reported": pl.Int64, "code": pl.St
 
 
 def read_labels(
-    source: Any, schema: Schema, *, fraud_codes: Iterable[object] = (), encoding: str | None = None
+    source: Any,
+    schema: Schema,
+    *,
+    fraud_codes: Iterable[object] = (),
+    encoding: str | None = None,
+    latest: int | None = None,
 ) -> pl.DataFrame:
     """The columns id, fraud, reported and code, in file order. Rows with a blank verdict are left out.
 
     With no verdict column every row is a fraud or, given `fraud_codes`, every row that has one of them.
+    A report time after `latest` is an error.
     """
     if schema.id is None:
         raise InputError(
@@ -63,6 +69,9 @@ def read_labels(
     )
     with located(frame, ids.name):
         refuse(ids.series, labels["id"].is_null(), "is blank, but every label needs a transaction id.")
+    if reported and latest is not None:
+        with located(frame, reported.name):
+            refuse(reported.series, (labels["reported"] > latest).fill_null(False), "is in the future.")
     if code:
         with located(frame, code.name):
             labels = labels.with_columns(code=read_ids(code.series).str.replace(_DECIMAL_COMMA, "$1.$2"))

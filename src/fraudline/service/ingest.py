@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from fraudline.errors import InputError
+from fraudline.features.timespans import latest_believable
 from fraudline.progress import task
 from fraudline.schema.label_file import read_labels
 from fraudline.service.commands import Control
@@ -48,7 +49,7 @@ def ingest_labels(
     control: Control, model: Model, file: Path, fraud_codes: Sequence[str], encoding: str | None
 ) -> tuple[Counter[str], list[str]]:
     """Add a chargeback file. Returns the counts, and the ids that matched nothing."""
-    table = read_labels(file, model.schema, fraud_codes=fraud_codes, encoding=encoding)
+    table = read_chargebacks(file, model, fraud_codes, encoding)
     counts: Counter[str] = Counter()
     unknown = []
     for chunk in _chunks(table, "Adding labels"):
@@ -58,8 +59,15 @@ def ingest_labels(
     return counts, unknown
 
 
+def read_chargebacks(
+    file: Path, model: Model, fraud_codes: Sequence[str], encoding: str | None = None
+) -> pl.DataFrame:
+    latest = latest_believable(model.schema.clock)
+    return read_labels(file, model.schema, fraud_codes=fraud_codes, encoding=encoding, latest=latest)
+
+
 def chargebacks_in(table: pl.DataFrame) -> list[tuple[str, Label]]:
-    """What `read_labels` read, as ids with their labels."""
+    """What `read_chargebacks` read, as ids with their labels."""
     return [
         (id, Label(bool(fraud), CHARGEBACK, code and masked(code), reported))
         for id, fraud, code, reported in table.select("id", "fraud", "code", "reported").iter_rows()

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from fraudline.errors import InputError
+from fraudline.features.timespans import latest_believable
 from fraudline.schema.schema import Schema
 from fraudline.schema.tokens import card_digits
 from fraudline.service.http.bodies import read_list
@@ -15,6 +16,7 @@ from fraudline.service.journal.records import ANALYST, Label, Outcome
 from fraudline.service.keys import Scope
 from fraudline.service.labels import Receipt, add_labels, add_outcomes
 from fraudline.service.transactions import checked_text
+from fraudline.tables.places import quoted
 
 routes = Routes()
 
@@ -88,6 +90,9 @@ def _report_time(schema: Schema, item: LabelItem) -> int | None:
     if item.reported is None or schema.time is None:
         return None
     try:
-        return schema.clean_value(schema.time, item.reported)
+        reported = schema.clean_value(schema.time, item.reported)
     except InputError as error:
         raise InputError(f"'reported' must be written like a transaction's time. {error}") from None
+    if reported > latest_believable(schema.clock):
+        raise InputError(f"'reported' is {quoted(item.reported)}, which is over an hour in the future.")
+    return reported

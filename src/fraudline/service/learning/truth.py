@@ -1,5 +1,7 @@
 """What the journal knows of each transaction's truth."""
 
+from bisect import bisect_right
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +36,9 @@ LABEL_TYPES: dict[str, Any] = {
 }
 OUTCOME_TYPES: dict[str, Any] = {"key": pl.Int64, "settled": pl.Boolean}
 
+# How far the stream has come is judged from this many of its last transactions.
+CLOCK_ROWS = 256
+
 
 @dataclass(frozen=True)
 class Past:
@@ -56,8 +61,9 @@ def read_past(journal: Journal, model: Model, after: int = 0) -> Past:
     lag = model.detector.featurizer.history.lag
     now = usual_range(transactions["time"].to_numpy())[1] if len(transactions) else NEVER
     feed = labels.filter("from_feed")
-    # A report dated after the newest transaction vouches for no more than one dated with it.
-    newest_report = min(int(feed["reported"].to_numpy().max()), now) if len(feed) else None
+    # Whatever its date, a report vouches for no more than the stream had reached when it arrived.
+    reports = np.minimum(feed["reported"].to_numpy(), feed["delivered"].to_numpy())
+    newest_report = min(int(reports.max()), now) if len(feed) else None
     vouched_until = NEVER if newest_report is None else newest_report - lag
     standing = labels.unique("key", keep="last").drop_nulls("fraud").select("key", "fraud", "reported")
     rows = (
@@ -90,7 +96,7 @@ def _read(journal: Journal, schema: Schema, after: int) -> list[pl.DataFrame]:
     """Transactions, labels and outcomes. Flagged entries, which changed nothing, are left out."""
     types = (TRANSACTION_TYPES, LABEL_TYPES, OUTCOME_TYPES)
     tables = [[pl.DataFrame(schema=each)] for each in types]
-    clock = NEVER
+    recent: deque[int] = deque(maxlen=CLOCK_ROWS)
     for page in journal.pages(after):
         found: list[list[tuple[Any, ...]]] = [[], [], []]
         transactions, labels, outcomes = found
@@ -99,10 +105,11 @@ def _read(journal: Journal, schema: Schema, after: int) -> list[pl.DataFrame]:
                 continue
             if entry.kind in TRANSACTIONS:
                 transactions.append(_transaction(entry, schema))
-                clock = transactions[-1][2]
+                recent.append(transactions[-1][2])
             elif entry.kind == LABEL:
                 label = json.decode(entry.body, type=Label)
                 fraud = None if label.fraud is None else int(label.fraud)
+                clock = _reached(recent, schema)
                 reported = clock if label.reported is None else label.reported
                 labels.append((key_of(entry.id), fraud, reported, clock, label.source == CHARGEBACK))
             elif entry.kind == OUTCOME:
@@ -112,6 +119,17 @@ def _read(journal: Journal, schema: Schema, after: int) -> list[pl.DataFrame]:
         for frames, rows, each in zip(tables, found, types, strict=True):
             frames.append(pl.DataFrame(rows, each, orient="row"))
     return [pl.concat(frames, rechunk=True) for frames in tables]
+
+
+def _reached(recent: deque[int], schema: Schema) -> int:
+    """The newest of these times but for strays: those further past the middle half than that is long."""
+    if not recent:
+        return NEVER
+    if schema.time is None:  # places in the log cannot stray
+        return recent[-1]
+    times = sorted(recent)
+    low, high = (times[quarters * (len(times) - 1) // 4] for quarters in (1, 3))
+    return times[bisect_right(times, 2 * high - low) - 1]
 
 
 def _transaction(entry: Entry, schema: Schema) -> tuple[Any, ...]:

@@ -11,13 +11,12 @@ from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from fraudline.errors import InputError
-from fraudline.schema.label_file import read_labels
 from fraudline.service.console.index import transaction_of
 from fraudline.service.console.payments import freshen, payments_at
 from fraudline.service.console.people import Role
 from fraudline.service.console.site import Site
 from fraudline.service.console.visits import Visit
-from fraudline.service.ingest import chargebacks_in
+from fraudline.service.ingest import chargebacks_in, read_chargebacks
 from fraudline.service.operations import ingest_labels
 
 site = Site()
@@ -43,9 +42,7 @@ def upload(visit: Visit) -> Response:
         with path.open("wb") as copy:
             shutil.copyfileobj(file.file, copy)
         try:
-            table = read_labels(
-                path, service.model.schema, fraud_codes=visit.text("codes").replace(",", " ").split()
-            )
+            table = read_chargebacks(path, service.model, visit.text("codes").replace(",", " ").split())
         except InputError as error:
             raise InputError(
                 str(error).replace(str(path), file.filename).replace(path.name, file.filename)
