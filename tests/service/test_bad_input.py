@@ -123,3 +123,11 @@ def test_a_report_from_the_future_is_refused(server, fresh, command, tmp_path):
     printed = command("ingest", "--labels", tmp_path / "late.csv", "--state", server.state, status=2)
     assert "row 3" in printed and "in the future" in printed
     assert server.get(f"/v1/decisions/{id}")["label"] is None
+
+
+def test_a_refused_word_is_masked_and_the_allowed_ones_are_listed(server, fresh):
+    card = fresh()["card_id"]
+    detail = server.client.post("/v1/outcomes", json=[{"id": "a", "outcome": card}]).json()["detail"]
+    assert card not in detail and "one of: blocked, declined, settled" in detail
+    answer = server.client.post("/v1/labels", json=[{"id": "a", "fraud": True, card: 1}])
+    assert answer.status_code == 422 and card not in answer.text

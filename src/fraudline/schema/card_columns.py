@@ -28,6 +28,11 @@ def is_card(profile: Profile, *, by_name: bool = True) -> bool:
     )
 
 
+def has_long_numbers(profile: Profile) -> bool:
+    """Whether its ids are as long as card numbers and all digits, as a hexadecimal one is now and then."""
+    return profile.distinct.str.contains("^[0-9a-f](?:[ .-]?[0-9a-f]){12,18}$").any()
+
+
 def quotes_cards(profile: Profile) -> bool:
     """Whether it has card numbers within longer text, as in `VISA 4111111111111111` or `4111111111111111-07`."""
     if not (profile.kind is Kind.TEXT or profile.is_whole) or profile.holds_dates or profile.says({"imei"}):

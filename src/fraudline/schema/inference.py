@@ -8,7 +8,7 @@ import polars as pl
 from fraudline.errors import InputError
 from fraudline.schema import key_columns as keys
 from fraudline.schema import vocabulary
-from fraudline.schema.card_columns import is_card, is_security_code, quotes_cards
+from fraudline.schema.card_columns import has_long_numbers, is_card, is_security_code, quotes_cards
 from fraudline.schema.choices import Choices, resolve
 from fraudline.schema.cleaning import spelling_shown
 from fraudline.schema.column import Column
@@ -161,6 +161,8 @@ class _Draft:
             # An id such as `card_payment_no` is no card number for its name.
             holds_cards = is_shown and is_card(profile, by_name=is_input)
             is_private = holds_cards or name in self.choices.tokenise or (is_shown and quotes_cards(profile))
+            if column.role is Role.ENTITY and not is_private and has_long_numbers(profile):
+                self.change(name, long_numbers=True)
             if not column.in_use or not is_private:
                 continue
             if column.role is Role.NUMERIC:

@@ -32,6 +32,12 @@ def passes_luhn(digits: str) -> bool:
     return (doubled + sum(map(int, digits[::-2]))) % 10 == 0
 
 
+def is_card_number(text: str) -> bool:
+    """By its length, prefix and Luhn's check, which one long number in twenty also passes."""
+    digits = card_digits(text)
+    return digits is not None and _could_be_issued(digits) and passes_luhn(digits)
+
+
 def holds_card_numbers(long_numbers: Collection[str], share: float, *, named_so: bool) -> bool:
     """Whether a column's long numbers, which make up this share of its distinct values, are card numbers."""
     numbers = [digits for value in long_numbers if (digits := card_digits(value))]

@@ -16,10 +16,12 @@ from fraudline.detector.archive import read_archive
 from fraudline.detector.detector import Detector, load
 from fraudline.detector.policy import Policy
 from fraudline.errors import InputError
+from fraudline.schema.tokens import is_card_number
 from fraudline.service.journal.interface import Journal
 from fraudline.service.journal.records import FEATURE_TYPE, Entry, to_json
 from fraudline.service.logs import log
 from fraudline.service.transactions import Row, checked_text
+from fraudline.tables.places import quoted
 
 ACTIVE_MODEL = "active_model"
 
@@ -39,6 +41,9 @@ class Model:
         self.explains_live = detector.explains_live
         self.trained_until = detector.history.now if len(detector.history) else None
         self._reader = detector.featurizer.reader
+        payer = self.schema.column(self.schema.payer) if self.schema.payer else None
+        # A card number here would be stored whole, and cannot be one of the column's own ids.
+        self._plain_payer = payer.name if payer and not (payer.tokenised or payer.long_numbers) else None
         # With no id column, only a row's content can show that the training data had it.
         self._inherited = None if self.schema.id else np.sort(detector.history.to_state()["fingerprint"])
 
@@ -69,6 +74,12 @@ class Model:
 
     def check(self, row: Row) -> None:
         self._reader.check_row(row)
+        if self._plain_payer and (payer := row[self._plain_payer]) and is_card_number(payer):
+            raise InputError(
+                f"Field '{self._plain_payer}': {quoted(payer)} is a full card number, which would be stored "
+                "whole. Send the kind of id that the detector was trained on, or list the column under "
+                "`tokenise` in the config file and train again."
+            )
 
     def came_with(self, rows: Sequence[Row]) -> np.ndarray:
         """Which rows without an id were already in the detector's history when it was trained."""

@@ -27,10 +27,24 @@ async def read_object(call: Call) -> dict[str, Any]:
 
 
 async def read_as(call: Call, shape: type[Shape]) -> Shape:
+    return converted(_decode(await _read(call, limits.LIST_BYTES)), shape)
+
+
+def converted(body: Any, shape: type[Shape]) -> Shape:
+    """The decoder's message quotes what it refuses, so it is masked."""
     try:
-        return msgspec.convert(_decode(await _read(call, limits.LIST_BYTES)), shape)
+        return msgspec.convert(body, shape)
     except msgspec.ValidationError as error:
-        raise InputError(f"{masked(str(error))[:300]}.") from None
+        raise InputError(f"{masked(str(error))[:300]}.{_allowed_values(shape, str(error))}") from None
+
+
+def _allowed_values(shape: Any, message: str) -> str:
+    """A hint, where the message is about a field that takes one of a few words."""
+    for definition in msgspec.json.schema(shape).get("$defs", {}).values():
+        for name, field in definition.get("properties", {}).items():
+            if "enum" in field and message.endswith(f".{name}`"):
+                return f" '{name}' must be one of: {', '.join(field['enum'])}."
+    return ""
 
 
 async def read_list(call: Call) -> list[Any]:

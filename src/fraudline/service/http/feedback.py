@@ -3,14 +3,13 @@
 from functools import partial
 from typing import Annotated, Literal, TypeVar
 
-import msgspec
 from msgspec import Meta, Struct
 
 from fraudline.errors import InputError
 from fraudline.features.timespans import latest_believable
 from fraudline.schema.schema import Schema
 from fraudline.schema.tokens import card_digits
-from fraudline.service.http.bodies import read_list
+from fraudline.service.http.bodies import converted, read_list
 from fraudline.service.http.routing import Call, Routes
 from fraudline.service.journal.records import ANALYST, Label, Outcome
 from fraudline.service.keys import Scope
@@ -69,11 +68,7 @@ async def post_outcomes(call: Call) -> Receipt:
 
 async def _items(call: Call, kind: type[Item]) -> list[Item]:
     call.service.check_capacity()
-    items = await read_list(call)
-    try:
-        return msgspec.convert(items, list[kind])  # type: ignore[valid-type]
-    except msgspec.ValidationError as error:
-        raise InputError(f"{error}.") from None
+    return converted(await read_list(call), list[kind])  # type: ignore[valid-type]
 
 
 def _label(call: Call, item: LabelItem) -> Label:
