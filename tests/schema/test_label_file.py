@@ -23,6 +23,7 @@ def read(payments, tmp_path):
     [
         ("id\n007\nT2\n", [("007", 1, None, None), ("T2", 1, None, None)]),
         ("transaction_id\n", []),
+        ("transaction_id,reported_by\nT1,issuer\n", [("T1", 1, None, None)]),
         ("Transaction ID;Verdict\nT1;Fraud\nT2;legit\nT3;\n", [("T1", 1, None, None), ("T2", 0, None, None)]),
         ("id,payment_id,created\ncb_1,T1,1713571200\n", [("T1", 1, APRIL_20, None)]),
         (
@@ -67,6 +68,9 @@ def test_tokenised_ids_match(payments):
         ("a,b\nx,y\n", "which column .* holds the transaction ids"),
         ("transaction_id,is_fraud\nT1,perhaps\n", "row 2 .* is not a label"),
         ("transaction_id,reported_at\nT1,last week\n", "row 2 .* is not a date"),
+        ("transaction_id,reported\nT1,2024-04-20\nT2,soon\n", "row 3 .* is not a date"),
+        ("transaction_id,received\nT1,2024-04-20\nT2,soon\n", "row 3 .* is not a date"),
+        ("transaction_id,reported\nT1,soon\n", "row 2 .* is not a date"),
         ("transaction_id,fraud\nT1,1\n,1\n", "row 3 .* needs a transaction id"),
         ("transaction_id,date a,date b\nT1,2024-04-20,2024-04-21\n", "could be the report time"),
     ],

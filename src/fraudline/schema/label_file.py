@@ -21,6 +21,7 @@ from fraudline.tables.reading import read_table
 
 # A spreadsheet saves the code 10.4 as it would the number.
 _DECIMAL_COMMA = r"^(\d\d),(\d)$"
+_DATE_LIKE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T])"
 _TYPES = {"id": pl.String, "fraud": pl.Int8, "reported": pl.Int64, "code": pl.String}
 
 
@@ -121,7 +122,7 @@ def _find_verdict(profiles: list[Profile]) -> Profile | None:
 
 def _find_report_time(profiles: list[Profile], schema: Schema, table: str) -> Profile | None:
     def rank(profile: Profile) -> float:
-        is_named = profile.says(v.TIME) or (profile.words == ("reported",) and profile.kind is Kind.NUMBER)
+        is_named = profile.says(v.TIME) or _is_named_for_a_report(profile)
         is_time = profile.holds_dates or (is_named and profile.kind is not Kind.EMPTY)
         # The transaction's own date would make each label known at once.
         is_transactions = profile.says(v.EVENT, v.PLANNED_DATE, {"original", "resolved", "closed"})
@@ -140,6 +141,14 @@ def _find_report_time(profiles: list[Profile], schema: Schema, table: str) -> Pr
             "Name the right one 'reported_at'."
         )
     return candidates[0] if candidates and schema.time else None
+
+
+def _is_named_for_a_report(profile: Profile) -> bool:
+    """Such a column is the report time even if a value cannot be read, or all its dates would be dropped."""
+    if profile.words in (("reported",), ("reported", "on")):
+        return profile.kind is not Kind.FLAG
+    says_report = profile.says(v.REPORT, v.WRONGDOING, {"received", "opened"})
+    return says_report and profile.kind is Kind.TEXT and profile.distinct.str.contains(_DATE_LIKE).any()
 
 
 def _find_code(profiles: list[Profile]) -> Profile | None:
