@@ -131,3 +131,16 @@ def test_a_refused_word_is_masked_and_the_allowed_ones_are_listed(server, fresh)
     assert card not in detail and "one of: blocked, declined, settled" in detail
     answer = server.client.post("/v1/labels", json=[{"id": "a", "fraud": True, card: 1}])
     assert answer.status_code == 422 and card not in answer.text
+
+
+def test_an_id_under_another_name_is_not_dropped(server, fresh, future, command, tmp_path):
+    row = {name: value for name, value in fresh().items() if name != "transaction_id"}
+    for name in ("id", "txnId", "payment_id"):
+        answer = server.client.post(ONE, json=row | {name: "a"})
+        assert answer.status_code == 422 and "as 'transaction_id'" in answer.text
+    assert server.post(ONE, row | {"session_id": "a"})["id"] != "a"
+    assert server.post(ONE, fresh(id="a"))["id"].startswith("fresh-")
+
+    future[:5].drop("transaction_id").write_csv(tmp_path / "no-ids.csv")
+    printed = command("ingest", tmp_path / "no-ids.csv", "--state", server.state, status=2)
+    assert "no-ids.csv has no column 'transaction_id'" in printed

@@ -16,6 +16,7 @@ from fraudline.errors import InputError
 from fraudline.schema.cleaning import Cleaner, times_of_day
 from fraudline.schema.column import Column
 from fraudline.schema.dates import read_date
+from fraudline.schema.names import words_in
 from fraudline.schema.roles import Role, Tag
 from fraudline.schema.times import EPOCH_UNITS, LATEST, SCALES, calendar_unit, clock_of
 from fraudline.schema.unreadable import UnreadableError
@@ -34,6 +35,7 @@ _EPOCH, _EPOCH_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EXACT = 2**53
 _MAX_NESTING = 16
+_ID_NAMES = {("id",), *((word, "id") for word in ("transaction", "trans", "txn", "tx", "trx", "payment"))}
 
 
 class RowCleaner:
@@ -76,7 +78,9 @@ class RowCleaner:
         found = match_names(self._cleaner.input_names, names)
         absent = [column for column in self._columns if column.source not in found]
         known = set(found.values())
-        _refuse_misspelt([name for name in names if name not in known], absent)
+        unknown = [name for name in names if name not in known]
+        _refuse_misspelt(unknown, absent)
+        _refuse_renamed_id(unknown, absent)
         for name in required_names(self._columns):
             if name not in found:
                 raise InputError(f"Field '{name}' is missing.")
@@ -236,3 +240,11 @@ def _refuse_misspelt(unknown: list[str], absent: list[Column]) -> None:
             # `address2` is another field than `address1`, not a slip.
             if re.findall(r"\d+", key) == re.findall(r"\d+", close):
                 raise InputError(f"Field {quoted(key)} is unknown. Did you mean '{wanted[close]}'?")
+
+
+def _refuse_renamed_id(unknown: list[str], absent: list[Column]) -> None:
+    """An id under another name would be dropped, and a retry counted as a second payment."""
+    id_name = next((column.name for column in absent if column.role is Role.ID), None)
+    for key in unknown[:200] if id_name else ():
+        if words_in(key[:200]) in _ID_NAMES:
+            raise InputError(f"Field {quoted(key)} is unknown. Send the transaction's id as '{id_name}'.")

@@ -14,7 +14,7 @@ from fraudline.service.commands import Control
 from fraudline.service.journal.records import CHARGEBACK, Label
 from fraudline.service.models import Model
 from fraudline.service.transactions import EventIds
-from fraudline.tables.places import masked, row_name
+from fraudline.tables.places import masked, row_name, table_name
 from fraudline.tables.reading import read_table
 
 ROWS_PER_COMMAND = 10_000
@@ -25,6 +25,11 @@ def ingest_events(control: Control, model: Model, data: Path, encoding: str | No
     schema = model.schema
     table = read_table(data, encoding=encoding)
     clean = schema.clean(table)
+    if schema.id and schema.id not in clean.columns:
+        raise InputError(
+            f"{table_name(table)} has no column '{schema.id}', the detector's transaction id. "
+            "Without it, payments that the service already has would count twice."
+        )
     namer = EventIds(schema.id)
     ids = []
     for place, row in enumerate(clean.iter_rows(named=True)):
