@@ -50,6 +50,10 @@ def test_an_idempotency_key_stands_in_for_an_id(server, fresh):
     assert server.client.post("/v1/decisions", json=row | {"amount": 1}, headers=key).status_code == 409
     batch = server.post("/v1/decisions/batch", [row, row], headers=key)
     assert [answer["id"] for answer in batch] == ["checkout-1:0", "checkout-1:1"]
+    for length in (0, 1, 3):
+        assert server.client.post("/v1/decisions/batch", json=[row] * length, headers=key).status_code == 409
+    assert server.client.get("/v1/decisions/checkout-1:2").status_code == 404
+    assert server.post("/v1/decisions/batch", [row, row], headers=key) == batch
     assert len({answer["id"] for answer in server.decide([row, row])}) == 2
 
 

@@ -9,7 +9,7 @@ from fraudline.service import replay
 from fraudline.service.journal.records import DECISION, FEATURE_TYPE, OUTCOME, Entry, Outcome, to_json
 from fraudline.service.ledger import Ledger, Mode
 from fraudline.service.refusals import Conflict
-from fraudline.service.transactions import Transaction, conflict, same_row, stored_transactions
+from fraudline.service.transactions import KeyedBatch, Transaction, conflict, same_row, stored_transactions
 
 NONE = "[]"
 ASSUMED_BLOCKED = to_json(Outcome("blocked", assumed=True))
@@ -17,7 +17,9 @@ ASSUMED_BLOCKED = to_json(Outcome("blocked", assumed=True))
 
 def decide(ledger: Ledger, requests: list[Sequence[Transaction]]) -> list[list[Entry] | Conflict]:
     """For each request its decisions, old or new, or the conflict for which none of it was decided."""
-    known = stored_transactions(ledger.journal, [each.entry.id for request in requests for each in request])
+    ids = [each.entry.id for request in requests for each in request]
+    ids += [request.next_id for request in requests if isinstance(request, KeyedBatch)]
+    known = stored_transactions(ledger.journal, ids)
     new: list[Transaction] = []
     schema = ledger.model.schema
     results = [_admit(request, known, new, schema) for request in requests]
@@ -33,6 +35,8 @@ def _admit(
     request: Sequence[Transaction], known: dict[str, Entry], new: list[Transaction], schema: Schema
 ) -> list[Entry] | Conflict:
     """Add a request's unseen transactions to `known` and `new`: all of them, or none."""
+    if isinstance(request, KeyedBatch) and request.differs_in_length(known):
+        return Conflict("The Idempotency-Key was already used for a batch with more or fewer rows.")
     own: dict[str, Entry] = {}
     unseen = []
     answers = []

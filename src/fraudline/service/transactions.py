@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from msgspec import Struct, json
@@ -29,6 +29,18 @@ class Transaction(Struct, gc=False):
 
     row: Row
     entry: Entry
+
+
+class KeyedBatch(list[Transaction]):
+    """A batch whose Idempotency-Key gave the ids in `named`. One more row would have got `next_id`."""
+
+    def __init__(self, transactions: Sequence[Transaction], named: list[str], next_id: str) -> None:
+        super().__init__(transactions)
+        self.named, self.next_id = named, next_id
+
+    def differs_in_length(self, known: Container[str]) -> bool:
+        """A batch is stored whole, so of a true retry every id is known, and the next one is not."""
+        return self.next_id in known or len({id in known for id in self.named}) > 1
 
 
 def fresh_id() -> str:

@@ -18,7 +18,7 @@ from fraudline.service.keys import Scope
 from fraudline.service.labels import standing_label, standing_outcome
 from fraudline.service.refusals import NotFound
 from fraudline.service.service import Waiting
-from fraudline.service.transactions import EventIds, Row, Transaction, checked_text, fresh_id
+from fraudline.service.transactions import EventIds, KeyedBatch, Row, Transaction, checked_text, fresh_id
 
 routes = Routes()
 
@@ -93,14 +93,19 @@ async def decide_one(call: Call) -> Decision:
 async def decide_many(call: Call) -> list[Decision]:
     """Decide on a list of payments, in order. All are stored or none.
 
-    A row with no id is named by the Idempotency-Key header and its place, as in KEY:0.
+    A row with no id is named by the Idempotency-Key header and its place, as in KEY:0. The same key
+    with more or fewer such rows is a 409.
     """
     key = _idempotency_key(call)
 
-    def name(row: Row, place: int) -> str:
-        return _own_id(call, row) or call.service.model.clean_id(f"{key}:{place}" if key else fresh_id())
+    def made_id(place: int) -> str:
+        return call.service.model.clean_id(f"{key}:{place}" if key else fresh_id())
 
-    return list(map(_answer, await call.service.decide(await _transactions(call, DECISION, name))))
+    batch = await _transactions(call, DECISION, lambda row, place: _own_id(call, row) or made_id(place))
+    if key:
+        named = [each.entry.id for each in batch if not _own_id(call, each.row)]
+        batch = KeyedBatch(batch, named, made_id(len(batch)))
+    return list(map(_answer, await call.service.decide(batch)))
 
 
 @routes.add("GET", "/v1/decisions/{id:path}", Scope.READ, answer=StoredDecision)
