@@ -189,3 +189,11 @@ def test_a_webhook_needs_a_secret_and_a_plain_address(command, first_model, rece
     assert "FRAUDLINE_WEBHOOK_SECRET" in command(*serve, receiver.url, status=2)
     assert "http or https" in command(*serve, receiver.url.replace("http", "ftp"), status=2)
     assert not receiver.calls
+
+
+def test_a_stop_during_retraining_logs_no_fault(start, as_administrator):
+    server = as_administrator(start())
+    server.post("/v1/models/retrain", None)
+    eventually(psutil.Process(server.process.pid).children)
+    server.stop()
+    assert not [line for line in server.log() if "cause" in line or "failed" in str(line)]

@@ -59,7 +59,7 @@ def test_ingest_fills_the_gap_and_is_safe_to_repeat(start, command, model, payme
     assert "Added 1,000 events" in command("ingest", tmp_path / "a.csv", "--model", model, *state)
     server = start()
     assert "Added 1,000 events" in command("ingest", tmp_path / "b.parquet", *state)
-    assert "1,500 were already there" in command("ingest", tmp_path / "b.parquet", *state)
+    assert "1,500 events already there" in command("ingest", tmp_path / "b.parquet", *state)
 
     expected = fraudline.load(model).score(future.drop("is_fraud", "reported_at"))["score"][2000:]
     assert [answer["score"] for answer in server.decide(rows[2000:])] == expected.to_list()
@@ -68,8 +68,8 @@ def test_ingest_fills_the_gap_and_is_safe_to_repeat(start, command, model, payme
     chargebacks.write_text(
         f"transaction_id,reported_at\n{rows[2000]['transaction_id']},2025-07-01\nT0,2025-07-01\n"
     )
-    assert "1 match no transaction" in command("ingest", "--labels", chargebacks, *state)
-    assert "1 were repeats" in command("ingest", "--labels", chargebacks, *state)
+    assert "1 label with no matching transaction: T0." in command("ingest", "--labels", chargebacks, *state)
+    assert "skipped 1 repeat." in command("ingest", "--labels", chargebacks, *state)
     assert server.get(f"/v1/decisions/{rows[2000]['transaction_id']}")["label"]["fraud"] is True
 
 
@@ -145,7 +145,8 @@ def test_erase_leaves_no_trace_of_a_person(start, command, model, future, rows, 
     assert sum(entry.kind == "decision" for entry in log) == 1500 - len(theirs)
     server.kill()
 
-    assert "fragments" not in command("erase", card, "--state", server.state)
+    printed = command("erase", card, "--state", server.state)
+    assert "No transaction with this 'card_id' was found" in printed and "fragments" not in printed
     assert not any(trace in folder_bytes(server.state) for trace in traces)
     assert "entity column" in command("erase", "x", "--entity", "amount", "--state", server.state, status=2)
 

@@ -34,6 +34,7 @@ def erase(
     database: Database = None,
 ) -> None:
     """Delete one person's transactions, decisions and labels from the service's state."""
+    from fraudline.reports.detector_results import counted
     from fraudline.service.commands import control
     from fraudline.service.models import load_active_model
 
@@ -46,10 +47,14 @@ def erase(
         if clean is None:
             raise InputError("The value to erase is blank.")
         erased = service.run("erase", column=column, value=clean, thorough=service.has_lock())
-    print(
-        f"Erased {erased['transactions']:,} transactions from the journal and {erased['events']:,} events from "
-        f"history, and rewrote {erased['models']:,} stored models."
-    )
+    transactions, events, models = erased["transactions"], erased["events"], erased["models"]
+    if transactions or events or models:
+        print(
+            f"Erased {counted(transactions, 'transaction')} from the journal and {counted(events, 'event')} "
+            f"from history, and rewrote {counted(models, 'stored model')}."
+        )
+    else:
+        print(f"No transaction with this '{column}' was found. Check the value, and --entity.")
     print("These copies are out of this command's reach:")
     for copy in OUT_OF_REACH if erased["scrubbed"] else (*OUT_OF_REACH, DEAD_ROWS if database else FRAGMENTS):
         print(f"- {copy}")

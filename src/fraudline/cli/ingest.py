@@ -12,9 +12,9 @@ from fraudline.errors import InputError
 commands = typer.Typer()
 
 EVENT_COUNTS = {
-    "repeated": "were already there",
-    "too_old": "are older than the kept history, and were left out",
-    "future": "are dated in the future, and were left out",
+    "repeated": "already there",
+    "too_old": "left out as older than the kept history",
+    "future": "left out as dated in the future",
 }
 UNKNOWN_IDS_SHOWN = 5
 
@@ -40,6 +40,7 @@ def ingest(
     """Add past transactions or chargebacks to the service's history, without deciding. Safe to repeat."""
     if data is None and labels is None:
         raise InputError("Name a file of transactions, or one of chargebacks with --labels, or both.")
+    from fraudline.reports.detector_results import counted
     from fraudline.service.commands import control
     from fraudline.service.ingest import ingest_events, ingest_labels
     from fraudline.service.models import load_active_model
@@ -51,13 +52,17 @@ def ingest(
         active = load_active_model(service.journal)
         if data:
             counts = ingest_events(service, active, data, encoding)
-            print(f"Added {counts['added']:,} events from {data}.")
+            print(f"Added {counted(counts['added'], 'event')} from {data}.")
             for name, meaning in EVENT_COUNTS.items():
                 if counts[name]:
-                    print(f"{counts[name]:,} {meaning}.")
+                    print(f"{counted(counts[name], 'event')} {meaning}.")
         if labels:
             counts, unknown = ingest_labels(service, active, labels, fraud_code or (), encoding)
-            print(f"Added {counts['accepted']:,} labels from {labels}; {counts['repeated']:,} were repeats.")
+            added, repeats = counted(counts["accepted"], "label"), counted(counts["repeated"], "repeat")
+            print(f"Added {added} from {labels}, and skipped {repeats}.")
             if unknown:
                 shown = masked(", ".join(unknown[:UNKNOWN_IDS_SHOWN]))
-                print(f"{len(unknown):,} match no transaction and were left out, such as {shown}.")
+                more = " and more" * (len(unknown) > UNKNOWN_IDS_SHOWN)
+                print(
+                    f"Left out {counted(len(unknown), 'label')} with no matching transaction: {shown}{more}."
+                )

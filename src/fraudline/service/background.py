@@ -8,6 +8,7 @@ from fraudline.errors import InputError
 from fraudline.service import audit
 from fraudline.service.learning import sources
 from fraudline.service.learning.runner import Runner
+from fraudline.service.learning.worker import Stopped
 from fraudline.service.ledger import Ledger
 from fraudline.service.logs import log, logger
 from fraudline.service.monitoring import figures
@@ -72,6 +73,8 @@ class Background:
                 try:
                     step()
                     continue
+                except Stopped:
+                    return
                 except InputError as error:
                     log("task put off", logging.WARNING, task=name, cause=str(error))
                 except Exception:

@@ -38,7 +38,11 @@ class Decision(Struct, omit_defaults=True, gc=False):
     score: Annotated[float, Meta(description="The probability of fraud.")]
     action: Annotated[str, Meta(description="approve, review or decline. More may be added.")]
     reasons: Annotated[
-        Raw, Meta(description="Why, in words. Empty for an approval.", extra_json_schema=TEXTS)
+        Raw,
+        Meta(
+            description="Why, in words. Empty for an approval with no observed_action.",
+            extra_json_schema=TEXTS,
+        ),
     ]
     rules: Annotated[Raw, Meta(description="The names of the rules that fired.", extra_json_schema=TEXTS)]
     model: str

@@ -1,5 +1,6 @@
 """Taking in what retraining and checking found, whichever process found it."""
 
+from fraudline.reports.detector_results import counted
 from fraudline.service import audit
 from fraudline.service.journal.records import now, to_json
 from fraudline.service.learning.checking import Checked
@@ -26,7 +27,7 @@ def adopt(service: Service, actor: str, retrained: Retrained) -> str:
         ]
         if id != service.model.id:
             statements.append(audit.setting(store.SHADOW_MODEL, id))
-        detail = f"Model {id} is in shadow, and {len(retrained.mined)} rules were mined."
+        detail = f"Model {id} is in shadow, with {counted(len(retrained.mined), 'mined rule')}."
         audit.record(journal, actor, "model.retrain", detail, *statements)
     return id
 

@@ -10,7 +10,7 @@ from fraudline.service.learning.checking import Checked
 from fraudline.service.learning.jobs import JobStatus
 from fraudline.service.learning.results import LAST_RETRAINING, adopt, take_check
 from fraudline.service.learning.retraining import Retrained
-from fraudline.service.learning.worker import Worker
+from fraudline.service.learning.worker import Stopped, Worker
 from fraudline.service.logs import log
 from fraudline.service.registry import store
 from fraudline.service.service import Service
@@ -62,6 +62,8 @@ class Runner:
             outcome = JobStatus(model=adopt(service, actor, retrained))
             log("retrained", model=outcome.model)
             service.jobs.check()
+        except Stopped:
+            outcome = JobStatus(error="The server was stopped. Nothing was changed.")
         except InputError as error:
             outcome = JobStatus(error=str(error))
             log("not retrained", logging.WARNING, cause=str(error))

@@ -22,6 +22,10 @@ NICENESS = "FRAUDLINE_NICE"
 LOWEST_PRIORITY = 19
 
 
+class Stopped(Exception):
+    """The job was ended because the server is stopping, which is no fault."""
+
+
 class Worker:
     def __init__(self, folder: Path, database: str | None) -> None:
         self._journal = {"folder": str(folder), "database": database}
@@ -42,6 +46,8 @@ class Worker:
                 process.kill()
             output = process.stdout.read()
             status = process.wait()
+        if status and self._stopped:
+            raise Stopped
         if status:
             raise InputError(f"The background process ended with status {status}. Nothing was changed.")
         answer = msgspec.json.decode(output)

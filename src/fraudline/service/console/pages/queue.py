@@ -7,6 +7,7 @@ import polars as pl
 from starlette.responses import Response
 
 from fraudline.features.timespans import HOUR
+from fraudline.reports.detector_results import counted
 from fraudline.service.console.casebook import FRAUD, GOOD, OPEN, Selection
 from fraudline.service.console.display import value_text, without_cards
 from fraudline.service.console.payments import Payment, freshen, payments_at
@@ -98,7 +99,7 @@ def export(visit: Visit) -> Response:
         path = Path(folder) / "alerts.csv"
         write_table(pl.DataFrame(rows, infer_schema_length=None), path)
         content = path.read_bytes()
-    visit.audit("queue.export", f"{len(rows):,} alerts")
+    visit.audit("queue.export", counted(len(rows), "alert"))
     # Without its mark, Excel would not take the file for UTF-8.
     headers = {"Content-Disposition": 'attachment; filename="alerts.csv"'}
     return Response("\N{BYTE ORDER MARK}".encode() + content, headers=headers, media_type="text/csv")
