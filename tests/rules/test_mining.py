@@ -36,7 +36,7 @@ def test_it_finds_planted_patterns_as_a_person_would_write_them(detector, paymen
 def test_its_figures_are_those_of_the_later_period(detector, payments):
     data = labelled(payments, (pl.col("amount") > 150) & (pl.int_range(pl.len()) % 2 == 0))
     mined = mine_rules(detector, data)
-    rule = mined.findings.to_json()["rules"][0]
+    rule = next(it for it in mined.findings.to_json()["rules"] if it["when"].startswith("amount > "))
     later = data.filter(pl.col("time") >= pl.col("time").quantile(0.7, "higher"))
     hits = later.filter(pl.sql_expr(rule["when"]))["is_fraud"]
     assert rule["action"] == "review"

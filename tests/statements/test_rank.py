@@ -232,5 +232,5 @@ def test_the_command_never_writes_over_its_input(run_rank, tmp_path):
 
 
 def test_a_methods_settings_come_from_the_config_file(planted, tmp_path):
-    (tmp_path / "stump.toml").write_text("[methods.boosted]\ntrees = 1\nleaves = 2\n")
+    (tmp_path / "stump.toml").write_text("[methods.boosted]\ntrees = 1\nleaves = 2\nfew_frauds = 0\n")
     assert rank_statements(planted, config=tmp_path / "stump.toml").table["score"].n_unique() <= 2

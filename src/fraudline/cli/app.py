@@ -63,8 +63,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     # What the Python API logs for its user, a command prints.
-    logging.getLogger("fraudline.notes").addHandler(logging.StreamHandler(sys.stdout))
-    logging.getLogger("fraudline.notes").setLevel(logging.INFO)
+    notes, printer = logging.getLogger("fraudline.notes"), logging.StreamHandler(sys.stdout)
+    notes.addHandler(printer)
+    notes.setLevel(logging.INFO)
     try:
         refuse_stray_database_url(sys.argv[1:])
         with shown_by(progress_bar):
@@ -77,3 +78,5 @@ def main() -> None:
         if ended.code == 130:
             print("Interrupted. No file was left half written.", file=sys.stderr)
         raise
+    finally:
+        notes.removeHandler(printer)
