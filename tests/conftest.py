@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -48,3 +49,11 @@ def public_data():
     if "FRAUDLINE_DATA" not in os.environ:
         pytest.skip("FRAUDLINE_DATA does not name a folder of the public data sets")
     return Path(os.environ["FRAUDLINE_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def undisturbed_logging(monkeypatch):
+    """A command run in this process sets up logging, on streams that close when its test ends."""
+    monkeypatch.setattr(logging.root, "handlers", list(logging.root.handlers))
+    yield
+    logging.getLogger("fraudline.notes").setLevel(logging.NOTSET)

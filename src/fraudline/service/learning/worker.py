@@ -37,10 +37,10 @@ class Worker:
         # -P keeps files in the working folder from being imported. Its own group spares it a Ctrl-C.
         command = [sys.executable, "-P", "-m", __name__]
         pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, process_group=0) as process:
+        with subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, process_group=0) as process:
             assert process.stdin and process.stdout
-            process.stdin.write(request + b"\n")
-            process.stdin.flush()
+            with suppress(BrokenPipeError):  # it has ended already, and its status says so
+                process.stdin.write(request + b"\n")
             self._process = process
             if self._stopped:
                 process.kill()
