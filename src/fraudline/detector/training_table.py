@@ -14,6 +14,7 @@ from fraudline.features.kernel import ALREADY_THERE
 from fraudline.features.timespans import latest_believable
 from fraudline.progress import task
 from fraudline.schema.schema import Schema
+from fraudline.schema.weights import row_weights
 
 _EVENTS_AT_ONCE = 100_000
 
@@ -43,7 +44,7 @@ class TrainingTable:
             self.notes.append(note)
         self._reader = self._first_reader(options)
         self.events = self._reader.from_frame(clean, self._labels)
-        self.weight = clean[schema.weight].fill_null(1).to_numpy() if schema.weight else np.ones(clean.height)
+        self.weight = row_weights(clean, schema.weight)
 
     def shuffle_ties(self) -> None:
         """Put rows that share a time in an order that says nothing of their labels."""

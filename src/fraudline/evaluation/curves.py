@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraudline.evaluation.metrics import Sweep, class_weights, ratio, running_total
+from fraudline.features.timespans import HOUR
 
 POINTS = 200
 CALIBRATION_EDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9)
 LEAST_FRAUDS_IN_BIN = 3
 MOST_PERIODS = 20
 LEAST_FRAUDS_IN_PERIOD = 12
-HOUR = 3_600_000_000
 PERIODS = HOUR * np.array([1, 2, 3, 6, 12, 24, 2 * 24, 4 * 24, 7 * 24, 14 * 24, 28 * 24])
 
 

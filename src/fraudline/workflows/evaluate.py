@@ -14,6 +14,7 @@ from fraudline.errors import InputError
 from fraudline.evaluation.assessment import assess, why_not_assessable
 from fraudline.evaluation.summary import Summary
 from fraudline.features.events import FRAUD, GOOD, LABEL
+from fraudline.schema.weights import row_weights
 from fraudline.workflows.samples import read_labelled
 
 
@@ -48,11 +49,7 @@ def evaluate(
         sample_rows.append(rows[places])
         sample_features.append(decisions.features[places])
 
-    weight = (
-        clean[schema.weight].fill_null(1).to_numpy()
-        if schema.weight in clean.columns
-        else np.ones(len(truth))
-    )
+    weight = row_weights(clean, schema.weight)
     summary = Summary(
         kind="evaluate",
         source=PurePath(source).name,

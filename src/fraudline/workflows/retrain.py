@@ -22,6 +22,7 @@ from fraudline.evaluation.splits import split_at_random, split_in_time
 from fraudline.features.events import FRAUD, GOOD, LABEL, REPORTED, UNKNOWN
 from fraudline.features.rows import RowPlan
 from fraudline.features.timespans import SECOND, latest_believable
+from fraudline.schema.weights import row_weights
 from fraudline.workflows.samples import Labelled, read_labelled
 
 _EVENTS_AT_ONCE = 100_000
@@ -133,7 +134,7 @@ def _dataset(
     featurizer = replace(detector.featurizer, rows=rows)
     weight = np.where(y == FRAUD, 1, 1 / share)
     if schema.weight in clean.columns:
-        weight = weight * clean[schema.weight].fill_null(1).to_numpy()
+        weight = weight * row_weights(clean, schema.weight)
     fingerprints = events.fingerprints()
     return Dataset(
         source=source,

@@ -12,6 +12,7 @@ from fraudline.detector.labels import join_labels
 from fraudline.features.events import FRAUD, GOOD, LABEL, NEVER, REPORTED, UNKNOWN, Events
 from fraudline.features.timespans import as_text
 from fraudline.progress import task
+from fraudline.schema.weights import row_weights
 from fraudline.tables.places import table_name
 from fraudline.tables.reading import read_table
 
@@ -70,9 +71,7 @@ class Sample:
 
     def weight(self, column: str | None) -> np.ndarray:
         """How many transactions each row stands for."""
-        return (
-            self.rows[column].fill_null(1).to_numpy() if column in self.rows.columns else np.ones(len(self))
-        )
+        return row_weights(self.rows, column)
 
 
 class Labelled(NamedTuple):
